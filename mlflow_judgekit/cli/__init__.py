@@ -1,0 +1,1 @@
+"""Arguments in, a result printed. Commands import their workflow only when they run."""

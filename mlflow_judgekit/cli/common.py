@@ -1,0 +1,42 @@
+"""The options and the printing that commands share."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+if TYPE_CHECKING:
+    from mlflow_judgekit.report.result import Result
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+repeats_option = click.option(
+    "--repeats", type=click.IntRange(1), default=5, show_default=True, help="Runs of each judge."
+)
+concurrency_option = click.option(
+    "--concurrency",
+    type=click.IntRange(1),
+    help="Most calls in flight. By default it starts low and rises by itself.",
+)
+max_calls_option = click.option(
+    "--max-calls", type=click.IntRange(1), help="Hard limit on model calls, retries included."
+)
+labels_option = click.option(
+    "--labels",
+    metavar="NAME|FILE",
+    help="The labels' name in the experiment, or a label file. By default, the judge's name.",
+)
+
+
+def show(result: "Result", as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(result.to_dict(), ensure_ascii=False, allow_nan=False, indent=2))
+    else:
+        result.show()
+
+
+def fail(message: str, exit_code: int) -> NoReturn:
+    # A message may quote a user's text or a provider's, which must not drive the terminal.
+    safe = "".join(c if c.isprintable() or c in "\n\u3000" else repr(c)[1:-1] for c in message)
+    click.echo(f"Error: {safe}", err=True)
+    sys.exit(exit_code)

@@ -1,0 +1,73 @@
+"""The `judgekit` command."""
+
+import logging
+from importlib import import_module
+from typing import Any
+
+import click
+
+from mlflow_judgekit.cli.common import fail
+from mlflow_judgekit.core.errors import JudgekitError
+
+# Each is the module of that name in this package, which defines `command`.
+COMMANDS = (
+    "demo",
+    "judge",
+    "labels",
+    "review",
+    "evaluate",
+    "align",
+    "compare",
+    "agreement",
+    "gate",
+    "history",
+    "score",
+    "regress",
+    "estimate",
+    "cascade",
+    "probe",
+)
+
+
+class Judgekit(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"{__package__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except JudgekitError as error:
+            fail(str(error), error.exit_code)
+        except KeyboardInterrupt:
+            # click would exit with 1, which means that a gate did not pass.
+            fail("Interrupted. Run the same command again to continue.", 130)
+
+
+@click.group(cls=Judgekit, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="mlflow-judgekit")
+def main() -> None:
+    """Find out whether an LLM judge can be trusted, and make it better.
+
+    MLFLOW_TRACKING_URI and MLFLOW_EXPERIMENT_NAME choose the store and the experiment.
+    Without them, the store is mlflow.db in the current folder.
+
+    \b
+    Example:
+      judgekit judge create refund.yaml
+      judgekit labels import labels.csv --judge refund_policy
+      judgekit evaluate refund_policy
+      judgekit align refund_policy --register
+      judgekit compare refund_policy@1 refund_policy@2
+
+    \b
+    Exit codes: 0 done, 1 a gate did not pass, 2 bad usage or input,
+    3 the judge could not be run.
+    """
+    # MLflow announces every table that it creates; its warnings still show.
+    logging.disable(logging.INFO)

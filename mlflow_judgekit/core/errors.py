@@ -1,0 +1,31 @@
+"""Every error that we raise. A message names the cause, then the remedy."""
+
+
+class JudgekitError(Exception):
+    """The base of every error that this package raises."""
+
+    exit_code = 2
+
+
+class InputError(JudgekitError, ValueError):
+    """An argument, a file or a label set cannot be used as it is."""
+
+
+class StoreError(JudgekitError):
+    """The MLflow tracking store could not be reached, or refused a request."""
+
+
+class JudgeError(JudgekitError):
+    """The judge could not be run."""
+
+    exit_code = 3
+
+
+class BudgetError(JudgekitError):
+    """The work needs more model calls than `max_calls` allows."""
+
+
+def require_count(name: str, value: object) -> None:
+    """Refuse anything but a whole number from 1 up."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < 1:
+        raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")

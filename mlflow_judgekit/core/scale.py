@@ -1,0 +1,155 @@
+"""The values that a label or a verdict may take, and the many ways of spelling them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.record import Record
+
+Value = str | int
+PASS = "pass"
+FAIL = "fail"
+MAX_CLASSES = 1001
+
+_PASS_WORDS = ("pass", "passed", "true", "yes", "ok", "1", "合格", "はい", "○", "〇", "◯", "⭕")
+_FAIL_WORDS = ("fail", "failed", "false", "no", "ng", "0", "不合格", "いいえ", "×", "✕", "✖", "❌")
+_PASS_FAIL = dict.fromkeys(_PASS_WORDS, PASS) | dict.fromkeys(_FAIL_WORDS, FAIL)
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,15})(?:[.,]0{1,2})?")
+_CUSTOMARY_TOPS = (5, 10, 100)
+
+
+class ScaleError(InputError):
+    """A column of labels fits no scale. `value` is the first label to blame, at `position`."""
+
+    def __init__(self, message: str, value: object = None, position: int = 0) -> None:
+        super().__init__(message)
+        self.value = value
+        self.position = position
+
+
+def spelling(raw: object) -> str:
+    """Reduce a value to the form in which its spellings are equal. A blank gives ""."""
+    if isinstance(raw, Enum):
+        raw = raw.value
+    blank = raw is None or type(raw).__name__ in ("NAType", "NaTType")
+    if blank or (isinstance(raw, float) and math.isnan(raw)):
+        return ""
+    return _fold(str(raw))
+
+
+@lru_cache(maxsize=4096)
+def _fold(text: str) -> str:
+    # U+FE0F only asks for a symbol to be drawn as an emoji.
+    word = unicodedata.normalize("NFKC", text).replace("\ufe0f", "").casefold().strip()
+    word = word.rstrip(".。 ")
+    if number := _WHOLE_NUMBER.fullmatch(word):
+        return str(int(number[1]))
+    # The full stop in ".5" is a decimal point.
+    return word if word[1:2].isdigit() else word.lstrip(".。 ")
+
+
+@dataclass(frozen=True)
+class Scale(Record):
+    kind: Literal["pass_fail", "integer", "category"]
+    classes: tuple[Value, ...]
+
+    def read(self, raw: object) -> Value | None:
+        """Return the class that `raw` spells, or None if it is blank or off the scale."""
+        return self._by_spelling.get(spelling(raw))
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, Value]:
+        own = {spelling(value): value for value in self.classes}
+        if self.kind == "integer":
+            return own
+        meanings = {_PASS_FAIL[word]: value for word, value in own.items() if word in _PASS_FAIL}
+        synonyms = {
+            word: meanings[meaning] for word, meaning in _PASS_FAIL.items() if meaning in meanings
+        }
+        return synonyms | own
+
+    def __str__(self) -> str:
+        if self.kind == "integer":
+            return f"{self.classes[0]} to {self.classes[-1]}"
+        return "pass or fail" if self.kind == "pass_fail" else ", ".join(map(str, self.classes))
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Scale":
+        return cls(stored["kind"], tuple(stored["classes"]))
+
+    @classmethod
+    def of(cls, classes: Iterable[object]) -> "Scale":
+        """Return the scale of the classes that a judge declares or a user lists."""
+        names = _first_spellings(classes)
+        meanings = [_PASS_FAIL.get(word) for word in names]
+        if len(meanings) == 2 and set(meanings) == {PASS, FAIL}:
+            return PASS_FAIL
+        if not names:
+            raise InputError("The list of classes is empty. Name at least two.")
+        if all(_WHOLE_NUMBER.fullmatch(word) for word in names):
+            return cls("integer", tuple(sorted(int(word) for word in names)))
+        return cls("category", tuple(names.values()))
+
+    @classmethod
+    def infer(cls, labels: Iterable[object]) -> "Scale":
+        """Read the scale from the whole column of people's labels."""
+        column = list(labels)
+        names = _first_spellings(column)
+        if all(word in _PASS_FAIL for word in names):
+            return PASS_FAIL
+        if all(_WHOLE_NUMBER.fullmatch(word) for word in names):
+            return cls("integer", _customary_range([int(word) for word in names]))
+        _refuse_mixture(column, names)
+        if len(names) > MAX_CLASSES:
+            raise InputError(
+                f"The labels hold {len(names):,} different values, and the limit is "
+                f"{MAX_CLASSES:,}. Check that this is the label column."
+            )
+        return cls("category", tuple(names[word] for word in sorted(names)))
+
+
+PASS_FAIL = Scale("pass_fail", (FAIL, PASS))
+
+
+def _first_spellings(values: Iterable[object]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for value in values:
+        if (word := spelling(value)) and word not in names:
+            names[word] = str(value).strip()
+    return names
+
+
+def _customary_range(scores: list[int]) -> tuple[int, ...]:
+    # If nobody happened to give a 5, the judge's 5 is still a disagreement, not a missing verdict.
+    low, high = min(*scores, 1), max(scores)
+    high = max(high, -low) if low < 0 else next((t for t in _CUSTOMARY_TOPS if t >= high), high)
+    if high - low >= MAX_CLASSES:
+        raise InputError(
+            f"The labels run from {min(scores):,} to {max(scores):,}, and a scale may have "
+            f"{MAX_CLASSES:,} steps at most. Check that this is the label column."
+        )
+    return tuple(range(low, high + 1))
+
+
+def _refuse_mixture(column: list[object], names: dict[str, str]) -> None:
+    """Refuse stray words among pass/fail words or scores: a typo must not become a class."""
+    if any(word in _PASS_FAIL and not word.isdigit() for word in names):
+        expected, fitting = "pass or fail", set(_PASS_FAIL)
+    else:
+        expected, fitting = "a whole number", set(filter(_WHOLE_NUMBER.fullmatch, names))
+    if not fitting:
+        return
+    for position, value in enumerate(column):
+        if (word := spelling(value)) and word not in fitting:
+            raise ScaleError(
+                f"The label {value!r} is not {expected}, as other labels are. Correct it or, if "
+                "it is a class of its own, list every class with --classes (classes= in Python).",
+                value,
+                position,
+            )

@@ -1,0 +1,71 @@
+"""What a judge said, and what asking it cost."""
+
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.scale import Scale, Value
+
+
+@dataclass(frozen=True)
+class Verdict(Record):
+    """One answer as the judge spelled it. With `error` set, there is no verdict."""
+
+    value: Any = None
+    rationale: str = ""
+    error: str | None = None
+    # The text of a reply that could not be parsed.
+    raw: str | None = None
+    # Each value's probability, from judges that give one.
+    probabilities: Mapping[str, float] | None = None
+    seconds: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    # How often an unparsable reply was asked for again.
+    reasks: int = 0
+
+
+# The table of verdicts that every workflow uses: by example id, one verdict for each repeat.
+Verdicts = Mapping[str, Sequence[Verdict]]
+
+
+def runs_of(verdicts: Verdicts, ids: Iterable[str], scale: Scale) -> list[list[Value | None]]:
+    """Lay verdicts out as the statistics take them: one list for each repeat."""
+    rows = [[scale.read(verdict.value) for verdict in verdicts[key]] for key in ids]
+    return [list(run) for run in zip(*rows, strict=True)]
+
+
+@dataclass(frozen=True)
+class Usage(Record):
+    """Totals over verdicts. A total is None if any answered call left its part unknown."""
+
+    verdicts: int
+    reasks: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    latency_median: float | None
+    latency_p95: float | None
+
+    @classmethod
+    def of(cls, verdicts: Iterable[Verdict]) -> "Usage":
+        every = list(verdicts)
+        answered = [v for v in every if v.error is None or v.raw is not None]
+        seconds = sorted(v.seconds for v in answered if v.seconds is not None)
+
+        def total(name: str) -> Any:
+            parts = [getattr(verdict, name) for verdict in answered]
+            return sum(parts) if parts and None not in parts else None
+
+        return cls(
+            verdicts=len(every),
+            reasks=sum(verdict.reasks for verdict in every),
+            input_tokens=total("input_tokens"),
+            output_tokens=total("output_tokens"),
+            cost=total("cost"),
+            latency_median=statistics.median(seconds) if seconds else None,
+            latency_p95=seconds[-(len(seconds) // 20) - 1] if seconds else None,
+        )

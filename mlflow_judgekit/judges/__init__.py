@@ -1,0 +1,1 @@
+"""Building, copying, identifying and registering judges."""

@@ -1,0 +1,1 @@
+"""People's labels: in files, on traces and in review queues."""

@@ -1,0 +1,1 @@
+"""One small document model, and its terminal, Markdown and HTML renderers."""

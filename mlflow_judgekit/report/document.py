@@ -1,0 +1,103 @@
+"""The document model. Every string in it is plain text, which each renderer escapes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    url: str | None
+
+
+@dataclass(frozen=True)
+class Headline:
+    """The conclusion in plain words, and what to do next."""
+
+    text: str
+    tone: Literal["good", "bad", "unsure"] = "unsure"
+    next_step: str = ""
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    link: Link | None = None
+
+
+Cell = str | int | float | bool | Link | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Renderers round floats, show None as a dash, and say so when they cut rows or cells."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Code:
+    title: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Diff:
+    title: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Interval:
+    label: str
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    dots: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class IntervalFigure:
+    """One row for each estimate, with labelled reference lines across them."""
+
+    title: str
+    axis: str
+    rows: Sequence[Interval]
+    references: Sequence[tuple[str, float]] = ()
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float | str
+    y: float | None
+    low: float | None = None
+    high: float | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class PointFigure:
+    """Points with error bars, over numbers or over named steps such as days or versions."""
+
+    title: str
+    x_axis: str
+    y_axis: str
+    points: Sequence[Point]
+    joined: bool = False
+    diagonal: bool = False
+    # Labelled vertical lines, each at the point with that index.
+    marks: Sequence[tuple[str, int]] = ()
+
+
+Block = Headline | Note | Table | Code | Diff | IntervalFigure | PointFigure
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    blocks: Sequence[Block]

@@ -1,0 +1,1 @@
+"""Calling judges: the callers, the runner and its journal."""

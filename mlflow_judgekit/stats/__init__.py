@@ -1,0 +1,1 @@
+"""Arrays in, estimates out. No MLflow and no I/O."""

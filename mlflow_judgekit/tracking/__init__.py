@@ -1,0 +1,1 @@
+"""What we keep in MLflow: runs, metrics, artifacts and links."""

@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlflow_judgekit import InputError
+from mlflow_judgekit.core.example import Example, Label
+from mlflow_judgekit.core.scale import PASS_FAIL, Scale, ScaleError
+
+PASSES = [True, np.True_, "pass", "Yes", 1, 1.0, "1.0", "OK", "ＯＫ", "合格", "合格。", "○", "１"]
+FAILS = [False, np.False_, "FAIL", "no.", 0, 0.0, "0.0", "NG", "ｎｇ", "不合格", "×", "０"]
+
+
+@given(st.sampled_from(PASSES), st.sampled_from(FAILS), st.sampled_from(["", " ", "\u3000"]))
+def test_every_spelling_is_one_value(passed, failed, pad):
+    assert (PASS_FAIL.read(passed), PASS_FAIL.read(failed)) == ("pass", "fail")
+    assert PASS_FAIL.read(f"{pad}{passed}.{pad}") == "pass"
+    assert Scale.infer([passed, None, failed]) == PASS_FAIL
+
+
+@pytest.mark.parametrize("raw", [None, "", np.nan, pd.NA, "maybe", 2, 0.5, ".1", ["pass"]])
+def test_other_values_are_off_the_scale(raw):
+    assert PASS_FAIL.read(raw) is None
+
+
+def test_scores_keep_the_ends_that_nobody_used():
+    scale = Scale.infer([2, "3", 4.0])
+    assert [scale.read(raw) for raw in (1, "5", 7, True, "yes")] == [1, 5, None, None, None]
+
+
+@pytest.mark.parametrize("column", [["pass", "fail", "psas"], [1, 5, "4x"], ["yes", 1, 3]])
+def test_a_typo_never_becomes_a_class(column):
+    with pytest.raises(ScaleError, match=repr(column[2])) as caught:
+        Scale.infer(column)
+    assert caught.value.position == 2
+
+
+def test_listed_classes_may_mix_pass_and_fail_with_other_words():
+    scale = Scale.of(["Pass", "Fail", "Unsure"])
+    assert [scale.read(raw) for raw in (True, "ng", "UNSURE")] == ["Pass", "Fail", "Unsure"]
+
+
+def test_an_id_column_is_refused_as_a_scale():
+    with pytest.raises(InputError, match="label column"):
+        Scale.infer([3, 10**9])
+
+
+def test_reviewers_vote_and_a_tie_is_no_label():
+    labels = (Label(True, "Fine."), Label("fail", "Too late."), Label("NG", "Rude."))
+    assert Example("a", labels=labels).vote(PASS_FAIL) == "fail"
+    assert Example("a", labels=labels).reason(PASS_FAIL) == "Too late.\nRude."
+    assert Example("a", labels=labels[:2]).vote(PASS_FAIL) is None

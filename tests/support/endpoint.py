@@ -1,0 +1,85 @@
+"""A scripted OpenAI-compatible endpoint on loopback. It stands in for a model; it is not one."""
+
+import asyncio
+import inspect
+import json
+import threading
+from dataclasses import dataclass
+
+from aiohttp import web
+
+
+@dataclass
+class Call:
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def system(self):
+        return self.body["messages"][0]["content"]
+
+    @property
+    def user(self):
+        return self.body["messages"][-1]["content"]
+
+
+def completion(content):
+    """Wrap the raw text of a reply."""
+    message = {"role": "assistant", "content": content}
+    return web.json_response(
+        {
+            "id": "scripted",
+            "object": "chat.completion",
+            "created": 0,
+            "model": "scripted",
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+        }
+    )
+
+
+def verdict(result, rationale="Scripted."):
+    return completion(json.dumps({"result": result, "rationale": rationale}))
+
+
+def refusal(status, message, headers=None, code=None):
+    error = {"error": {"message": message, "code": code}}
+    return web.json_response(error, status=status, headers=headers)
+
+
+class Endpoint:
+    """Answers with `script(call)`, which may be async: a response, or just a judge's result."""
+
+    def __init__(self, script=lambda call: "pass"):
+        self.script = script
+        self.calls = []
+
+    async def _handle(self, request):
+        if not request.path.endswith("/chat/completions"):
+            return web.Response(status=404)
+        call = Call(request.path, dict(request.headers), await request.json())
+        self.calls.append(call)
+        reply = self.script(call)
+        if inspect.isawaitable(reply):
+            reply = await reply
+        return reply if isinstance(reply, web.StreamResponse) else verdict(reply)
+
+    async def _start(self):
+        self._runner = web.ServerRunner(web.Server(self._handle), shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        return self
+
+    def __exit__(self, *error):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
