@@ -1,0 +1,132 @@
+"""Registered judges and their versions, in the active experiment."""
+
+import dataclasses
+from pathlib import Path
+
+from mlflow.exceptions import MlflowException
+from mlflow.genai import scorers
+from mlflow.genai.scorers import Scorer
+
+from mlflow_judgekit.core.errors import InputError, StoreError
+from mlflow_judgekit.judges.identity import JudgeInfo, identify
+from mlflow_judgekit.judges.internals import address_of
+from mlflow_judgekit.judges.policy import read_policy
+from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
+
+JudgeLike = Scorer | str | Path
+_NOT_THERE = ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND", "ENDPOINT_NOT_FOUND", "FEATURE_DISABLED")
+
+
+def register_judge(judge: Scorer) -> Scorer:
+    """Register `judge` and return it with its version. Unchanged content makes no new version.
+
+    Monitoring runs a judge's latest version, so this puts it into service.
+    """
+    require_registrable(judge)
+    with store_errors():
+        latest = _find(judge.name, None)
+        if latest is not None and _same(latest, judge):
+            return latest
+        try:
+            return judge.register(experiment_id=active_experiment_id())
+        except (MlflowException, ValueError) as error:
+            raise StoreError(f"MLflow did not register {judge.name!r}: {error}") from error
+
+
+def require_registrable(judge: Scorer) -> None:
+    if any(address_of(judge)):
+        raise InputError(
+            f"{judge.name!r} has a base_url or extra_headers. MLflow drops both on registering, so "
+            "the registered judge would call the provider's public address. Use it unregistered "
+            "(commands take a YAML file in place of a name), or give the address through "
+            "OPENAI_BASE_URL or a gateway:/ endpoint."
+        )
+
+
+def load_judge(reference: str | Path) -> Scorer:
+    """Load `name` (its latest version), `name@version`, or a policy's YAML file."""
+    text = str(reference)
+    if isinstance(reference, Path) or text.lower().endswith((".yaml", ".yml")):
+        return read_policy(reference)
+    name, at, number = text.rpartition("@")
+    number = number.removeprefix("v")
+    name, version = (name, int(number)) if at and number.isdecimal() else (text, None)
+    with store_errors():
+        judge = _find(name, None)
+        if judge is None:
+            known = ", ".join(sorted(judge.name for judge in latest_judges())) or "none"
+            raise InputError(
+                f"No judge named {name!r} is registered in this experiment (it has: {known}). "
+                "Register one with `judgekit judge create FILE.yaml`, or check "
+                "MLFLOW_EXPERIMENT_NAME."
+            )
+        if version in (None, judge.scorer_version):
+            return judge
+        judge = _find(name, version) if version else None
+        if judge is None:
+            known = ", ".join(str(j.scorer_version or "unnumbered") for j in judge_versions(name))
+            raise InputError(f"{name!r} has no version {version}. Its versions are: {known}.")
+        return judge
+
+
+def resolve_judge(judge: JudgeLike) -> Scorer:
+    if isinstance(judge, str | Path):
+        return load_judge(judge)
+    if not isinstance(judge, Scorer):
+        raise InputError(
+            f"A judge must be an MLflow scorer or a registered name, not a {type(judge).__name__}. "
+            "Wrap a function with @mlflow.genai.scorer."
+        )
+    return judge
+
+
+def latest_judges() -> list[Scorer]:
+    with store_errors():
+        judges: list[Scorer] = scorers.list_scorers(experiment_id=active_experiment_id())
+        return judges
+
+
+def judge_versions(name: str) -> list[Scorer]:
+    """Return every registered version, oldest first."""
+    with store_errors():
+        try:
+            found = scorers.list_scorer_versions(name=name, experiment_id=active_experiment_id())
+        except MlflowException as error:
+            if error.error_code not in _NOT_THERE:
+                raise
+            # A workspace without versioning still has the current judge.
+            latest = _find(name, None)
+            return [] if latest is None else [latest]
+    return [judge for judge, _ in sorted(found, key=lambda pair: pair[1])]
+
+
+def identify_registered(judge: Scorer) -> JudgeInfo:
+    """Identify `judge`, with the number of the registered version that it equals, if any."""
+    info = identify(judge)
+    if info.version is not None:
+        return info
+    try:
+        versions = judge_versions(judge.name)
+    except StoreError:
+        # The number is a nicety, and some stores have no registry.
+        return info
+    equal = [other.scorer_version for other in versions if identify(other).digest == info.digest]
+    return dataclasses.replace(info, version=equal[-1] if equal else None)
+
+
+def _same(first: Scorer, second: Scorer) -> bool:
+    # Not by digest: a function that was loaded back has lost the values that it captured.
+    one, other = (dict(judge.model_dump(), mlflow_version=None) for judge in (first, second))
+    return one == other
+
+
+def _find(name: str, version: int | None) -> Scorer | None:
+    try:
+        found: Scorer = scorers.get_scorer(
+            name=name, version=version, experiment_id=active_experiment_id()
+        )
+    except MlflowException as error:
+        if error.error_code in _NOT_THERE:
+            return None
+        raise
+    return found
