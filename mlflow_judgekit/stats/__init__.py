@@ -1,1 +1,21 @@
 """Arrays in, estimates out. No MLflow and no I/O."""
+
+from mlflow_judgekit.stats._agreement import Agreement, Cell, Disagreement, agreement
+from mlflow_judgekit.stats._ceiling import Ceiling, ReviewerPair, ceiling
+from mlflow_judgekit.stats._comparison import Comparison, compare, compare_many
+from mlflow_judgekit.stats._slices import Slice, slices
+
+__all__ = [
+    "Agreement",
+    "Ceiling",
+    "Cell",
+    "Comparison",
+    "Disagreement",
+    "ReviewerPair",
+    "Slice",
+    "agreement",
+    "ceiling",
+    "compare",
+    "compare_many",
+    "slices",
+]

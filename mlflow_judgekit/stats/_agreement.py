@@ -1,0 +1,225 @@
+"""How well one judge agrees with people."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.scale import FAIL, PASS, Scale, Value
+from mlflow_judgekit.stats._coding import MISSING, Column, Ints, Labelled, Runs, answered, majority
+from mlflow_judgekit.stats._figures import Figures
+from mlflow_judgekit.stats._kappa import (
+    figure,
+    over_runs,
+    ratio,
+    run_kappas,
+    score_sums,
+    weighted_kappas,
+)
+from mlflow_judgekit.stats._resampling import interval, kappa_draws, weighted_kappa_draws
+from mlflow_judgekit.stats._words import agreement_summary
+
+Estimate = tuple[float | None, float | None, float | None]
+
+
+@dataclass(frozen=True)
+class Disagreement(Record):
+    """A trace, by its position in the input, with the judge's verdict in each run."""
+
+    row: int
+    human: Value
+    votes: tuple[Value | None, ...]
+
+
+@dataclass(frozen=True)
+class Cell(Record):
+    """A cell of the confusion table. `count` is a mean over runs; `judge` None is no verdict."""
+
+    human: Value
+    judge: Value | None
+    count: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Agreement(Figures):
+    n: int
+    unlabelled: int
+    repeats: int
+    agreement: float | None
+    agreement_low: float | None
+    agreement_high: float | None
+    kappa: float | None
+    kappa_low: float | None
+    kappa_high: float | None
+    kappa_std: float | None
+    kappa_variance: float | None
+    kappa_runs: list[float | None]
+    agreement_runs: list[float | None]
+    kappa_majority: float | None
+    # Quadratic weights; on integer scales only.
+    kappa_weighted: float | None
+    kappa_weighted_low: float | None
+    kappa_weighted_high: float | None
+    # Shares of the usable verdicts; on pass/fail only.
+    fails_caught: float | None
+    passes_kept: float | None
+    always_pass_agreement: float | None
+    # People's most common label, and the agreement of a judge that always gives it.
+    commonest_label: Value
+    commonest_share: float
+    flip_rate: float | None
+    error_rate: float
+    scale: Scale
+    # The cells that are not empty.
+    confusion: Sequence[Cell]
+    # Traces on which the majority of runs is not with people, the most consistent first.
+    disagreements: Sequence[Disagreement]
+    # Traces whose usable verdicts differ between runs.
+    unstable: Sequence[Disagreement]
+    # Why each figure that is None is so.
+    undefined: Mapping[str, str]
+
+
+def agreement(
+    human: Column,
+    runs: Runs,
+    *,
+    scale: Scale | None = None,
+    classes: Column | None = None,
+    seed: int = 0,
+) -> Agreement:
+    """Measure a judge's R runs of N verdicts against people's N labels.
+
+    A verdict that is None or off the scale is left out of its run, and a trace with a blank label
+    is left out altogether. Both are counted. The intervals are 95% ones.
+    """
+    labelled = Labelled(human, scale, classes)
+    return measure(labelled, labelled.votes(runs), seed)
+
+
+def measure(labelled: Labelled, votes: Ints, seed: int) -> Agreement:
+    human, scale, repeats = labelled.human, labelled.scale, votes.shape[1]
+    used, right = votes != MISSING, votes == human[:, None]
+    agreements, kappas = ratio(right.sum(axis=0), used.sum(axis=0)), run_kappas(human, votes)
+    defined = kappas[~np.isnan(kappas)]
+    variance = float(np.var(defined - defined[0], ddof=1)) if len(defined) > 1 else None
+    voted = majority(votes)
+    flips = (used & (votes != votes.max(axis=1, keepdims=True))).any(axis=1)
+    wrong = np.flatnonzero(answered(votes) & (voted != human))
+    wrong = wrong[np.argsort(-(used & ~right)[wrong].sum(axis=1), kind="stable")]
+    sizes, confusion = np.bincount(human), _confusion(human, votes, scale)
+
+    def recall(label: str) -> float | None:
+        rows = human == scale.classes.index(label)
+        return figure(ratio(right[rows].sum(), used[rows].sum()))
+
+    pass_fail = scale.kind == "pass_fail"
+    figures = {
+        **_named("agreement", agreement_estimate(human, votes)),
+        **_named("kappa", kappa_estimate(human, votes, seed)),
+        **_named("kappa_weighted", _weighted_estimate(human, votes, scale, seed)),
+        "kappa_std": None if variance is None else variance**0.5,
+        "kappa_variance": variance,
+        "kappa_majority": figure(run_kappas(human, voted[:, None])[0]),
+        "fails_caught": recall(FAIL) if pass_fail else None,
+        "passes_kept": recall(PASS) if pass_fail else None,
+        "always_pass_agreement": (
+            float(np.mean(human == scale.classes.index(PASS))) if pass_fail else None
+        ),
+        "flip_rate": float(flips.mean()) if (used.sum(axis=1) > 1).any() else None,
+    }
+    return Agreement(
+        summary=agreement_summary(confusion, scale, repeats, figures["kappa"]),
+        n=len(human),
+        unlabelled=labelled.total - len(human),
+        repeats=repeats,
+        kappa_runs=[figure(value) for value in kappas],
+        agreement_runs=[figure(value) for value in agreements],
+        commonest_label=scale.classes[sizes.argmax()],
+        commonest_share=float(sizes.max() / len(human)),
+        error_rate=float((~used).mean()),
+        scale=scale,
+        confusion=confusion,
+        disagreements=_listed(labelled, votes, wrong),
+        unstable=_listed(labelled, votes, np.flatnonzero(flips)),
+        undefined={
+            name: why_undefined(name, votes, scale)
+            for name, value in figures.items()
+            if value is None
+        },
+        **figures,
+    )
+
+
+def agreement_estimate(human: Ints, votes: Ints) -> Estimate:
+    """Return the mean agreement with Wilson's interval, in which a trace counts once."""
+    used = votes != MISSING
+    share = figure(over_runs(ratio((votes == human[:, None]).sum(axis=0), used.sum(axis=0))))
+    if share is None:
+        return None, None, None
+    n, z = int(answered(votes).sum()), 1.959964
+    centre = (share * n + z * z / 2) / (n + z * z)
+    half = z * (n * share * (1 - share) + z * z / 4) ** 0.5 / (n + z * z)
+    return share, min(max(centre - half, 0.0), share), max(min(centre + half, 1.0), share)
+
+
+def kappa_estimate(human: Ints, votes: Ints, seed: int) -> Estimate:
+    kappa = figure(over_runs(run_kappas(human, votes)))
+    if kappa is None:
+        return None, None, None
+    return kappa, *interval(kappa_draws(human, votes, seed), kappa)
+
+
+def _weighted_estimate(human: Ints, votes: Ints, scale: Scale, seed: int) -> Estimate:
+    if scale.kind != "integer":
+        return None, None, None
+    scores = np.array(scale.classes, dtype=float)
+    scores -= scores[0]
+    sums = score_sums(np.column_stack([human, votes]), np.zeros_like(human), scores)
+    kappa = figure(over_runs(weighted_kappas(sums))[0])
+    if kappa is None:
+        return None, None, None
+    return kappa, *interval(weighted_kappa_draws(human, votes, scores, seed), kappa)
+
+
+def _named(name: str, estimate: Estimate) -> dict[str, float | None]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
+
+
+def why_undefined(name: str, votes: Ints, scale: Scale) -> str:
+    if name.startswith("kappa_weighted") and scale.kind != "integer":
+        return "The scale is not one of integers."
+    if name in ("fails_caught", "passes_kept", "always_pass_agreement"):
+        if scale.kind != "pass_fail":
+            return "The scale is not pass or fail."
+        labelled = "failed" if name == "fails_caught" else "passed"
+        return f"No reply that people {labelled} has a verdict."
+    if not answered(votes).any():
+        return "The judge gave no verdict."
+    if name == "flip_rate":
+        return "It takes two verdicts on one trace to see a flip."
+    if name in ("kappa_std", "kappa_variance"):
+        return "It takes two runs with a kappa to measure its spread."
+    if name == "kappa_majority" and (majority(votes) == MISSING).all():
+        return "The runs tie on every trace."
+    return (
+        "People and the judge gave every judged reply the same label, so chance alone would agree "
+        "every time. Label some replies of another class."
+    )
+
+
+def _confusion(human: Ints, votes: Ints, scale: Scale) -> list[Cell]:
+    names = (*scale.classes, None)
+    cells, counts = np.unique(human[:, None] * len(names) + votes % len(names), return_counts=True)
+    return [
+        Cell(scale.classes[cell // len(names)], names[cell % len(names)], count / votes.shape[1])
+        for cell, count in zip(cells.tolist(), counts.tolist(), strict=True)
+    ]
+
+
+def _listed(labelled: Labelled, votes: Ints, chosen: Ints) -> list[Disagreement]:
+    names = np.array([*labelled.scale.classes, None], dtype=object)
+    columns = labelled.rows[chosen], names[labelled.human[chosen]], names[votes[chosen]]
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    return [Disagreement(row, human, tuple(verdicts)) for row, human, verdicts in rows]

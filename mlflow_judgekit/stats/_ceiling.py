@@ -1,0 +1,102 @@
+"""How well reviewers agree with each other, which a judge can hardly be expected to beat."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.scale import Scale
+from mlflow_judgekit.stats._coding import MISSING, Ints, as_list, choose_scale, encode_labels
+from mlflow_judgekit.stats._figures import Figures
+from mlflow_judgekit.stats._kappa import figure, ratio, run_kappas
+from mlflow_judgekit.stats._words import count
+
+
+@dataclass(frozen=True)
+class ReviewerPair(Record):
+    first: str
+    second: str
+    n: int
+    agreement: float
+    kappa: float | None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Ceiling(Figures):
+    # Traces that two or more reviewers labelled, and how many reviewers those have.
+    n: int
+    reviewers: int
+    # Means over the pairs of reviewers, each weighted by the traces that it shares.
+    agreement: float
+    kappa: float | None
+    # Krippendorff's alpha: nominal, as kappa is, and by squared distance on integer scales.
+    alpha: float | None
+    alpha_interval: float | None
+    pairs: Sequence[ReviewerPair]
+    undefined: Mapping[str, str]
+
+
+def ceiling(labels: Iterable[Mapping[str, Any]], *, scale: Scale | None = None) -> Ceiling | None:
+    """Measure reviewers against each other, from each trace's labels by reviewer.
+
+    Return None if no trace has two labels.
+    """
+    traces = as_list(labels, "labels")
+    values = [value for trace in traces for value in trace.values()]
+    scale = choose_scale(values, scale, None)
+    codes = iter(encode_labels(values, scale).tolist())
+    coded = [{str(name): c for name in trace if (c := next(codes)) != MISSING} for trace in traces]
+    shared = [trace for trace in coded if len(trace) > 1]
+    if not shared:
+        return None
+    by_pair = defaultdict(list)
+    for trace in shared:
+        for first, second in combinations(sorted(trace), 2):
+            by_pair[first, second].append((trace[first], trace[second], len(trace)))
+    tables = {names: np.array(sorted(rows)) for names, rows in sorted(by_pair.items())}
+    pairs = [_pair(names, table) for names, table in tables.items()]
+    defined = [(pair.kappa, pair.n) for pair in pairs if pair.kappa is not None]
+    every = np.concatenate(list(tables.values()))
+    agreement = float(np.mean(every[:, 0] == every[:, 1]))
+    figures = {
+        "kappa": sum(k * n for k, n in defined) / sum(n for _, n in defined) if defined else None,
+        "alpha": _alpha(every, 1 - np.eye(len(scale.classes))),
+        "alpha_interval": None,
+    }
+    why = "Reviewers gave the replies that they share one label, so chance alone would agree."
+    undefined = {name: why for name, value in figures.items() if value is None}
+    if scale.kind == "integer":
+        scores = np.array(scale.classes, dtype=float)
+        figures["alpha_interval"] = _alpha(every, np.subtract.outer(scores, scores) ** 2)
+        undefined = {name: why for name in undefined if figures[name] is None}
+    else:
+        undefined["alpha_interval"] = "The scale is not one of integers."
+    return Ceiling(
+        summary=f"Reviewers agreed with each other {agreement:.0%} of the time, on the "
+        f"{count(len(shared), 'reply', 'replies')} that two or more of them labelled.",
+        n=len(shared),
+        reviewers=len({name for names in tables for name in names}),
+        agreement=agreement,
+        pairs=pairs,
+        undefined=undefined,
+        **figures,
+    )
+
+
+def _pair(names: tuple[str, str], table: Ints) -> ReviewerPair:
+    kappa = figure(run_kappas(table[:, 0], table[:, 1:2])[0])
+    return ReviewerPair(*names, len(table), float(np.mean(table[:, 0] == table[:, 1])), kappa)
+
+
+def _alpha(pairs: Ints, distance: Any) -> float | None:
+    """Each row of `pairs` is two labels of one trace, and how many labels that trace has."""
+    coincidences = np.zeros_like(distance)
+    np.add.at(coincidences, (pairs[:, 0], pairs[:, 1]), 1 / (pairs[:, 2] - 1))
+    coincidences = coincidences + coincidences.T
+    sizes = coincidences.sum(axis=0)
+    observed = (sizes.sum() - 1) * (coincidences * distance).sum()
+    return figure(1 - ratio(observed, sizes @ distance @ sizes))

@@ -1,0 +1,114 @@
+"""Labels and verdicts, checked once and turned into a table of class numbers."""
+
+import copy
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.scale import Scale, ScaleError, spelling
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Column = Iterable[Any]
+Runs = Iterable[Column]
+
+MISSING = -1
+
+
+def as_list(values: Any, name: str) -> list[Any]:
+    if not _is_column(values):
+        raise InputError(f"{name} must be a list, not {type(values).__name__} {values!r:.40}.")
+    return list(values.tolist() if hasattr(values, "tolist") else values)
+
+
+def _is_column(values: object) -> bool:
+    unordered = isinstance(values, str | bytes | Mapping | Set) or hasattr(values, "columns")
+    return isinstance(values, Iterable) and not unordered and getattr(values, "ndim", 1) > 0
+
+
+def values_of(column: Any, name: str) -> list[Any]:
+    """Return a flat column as a list."""
+    values = as_list(column, name)
+    if any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, values))):
+        raise InputError(f"{name} holds lists. Give one value for each trace.")
+    return values
+
+
+def choose_scale(labels: list[Any], scale: Scale | None, classes: Column | None) -> Scale:
+    if classes is not None:
+        return Scale.of(as_list(classes, "classes"))
+    return scale or Scale.infer(labels)
+
+
+def encode(values: list[Any], scale: Scale) -> Ints:
+    """Return each value's place on the scale, or MISSING."""
+    place = {value: number for number, value in enumerate(scale.classes)}
+    return np.array([place.get(scale.read(value), MISSING) for value in values], dtype=np.int64)  # type: ignore[arg-type]
+
+
+def encode_labels(labels: list[Any], scale: Scale) -> Ints:
+    """As `encode`, but a person's label must be blank or on the scale."""
+    codes = encode(labels, scale)
+    for position in np.flatnonzero(codes == MISSING).tolist():
+        if spelling(value := labels[position]):
+            raise ScaleError(
+                f"The label {value!r} is not on the scale ({scale}). Correct it, or list every "
+                "class with --classes (classes= in Python).",
+                value,
+                position,
+            )
+    return codes
+
+
+class Labelled:
+    """The traces that people labelled: `rows` are their positions, `human` their classes."""
+
+    def __init__(self, human: Column, scale: Scale | None, classes: Column | None = None) -> None:
+        labels = values_of(human, "human")
+        self.scale = choose_scale(labels, scale, classes)
+        codes = encode_labels(labels, self.scale)
+        self.total = len(labels)
+        self.rows: Ints = np.flatnonzero(codes != MISSING)
+        self.human: Ints = codes[self.rows]
+        if not len(self.rows):
+            raise InputError("No trace has a human label. Label some, then try again.")
+
+    def only(self, places: Ints) -> "Labelled":
+        part = copy.copy(self)
+        part.rows, part.human, part.total = self.rows[places], self.human[places], len(places)
+        return part
+
+    def votes(self, runs: Runs, name: str = "runs") -> Ints:
+        """Return the verdicts on the labelled traces: a row for a trace, a column for a run."""
+        listed = as_list(runs, name)
+        if not listed or not all(map(_is_column, listed)):
+            raise InputError(
+                f"{name} must hold one list of verdicts for each run. For one run, pass [verdicts]."
+            )
+        columns = [values_of(run, f"{name}[{number}]") for number, run in enumerate(listed)]
+        for number, column in enumerate(columns):
+            if len(column) != self.total:
+                raise InputError(
+                    f"{name}[{number}] holds {len(column):,} verdicts for {self.total:,} human "
+                    "labels. Give one for each, with None where there is no verdict."
+                )
+        return np.column_stack([encode(column, self.scale)[self.rows] for column in columns])
+
+
+def majority(votes: Ints) -> Ints:
+    """Return each row's most common verdict. A tie, or no verdict at all, gives MISSING."""
+    ordered = np.sort(votes, axis=1)
+    places = np.arange(votes.shape[1])
+    starts = np.diff(ordered, axis=1, prepend=MISSING) != 0
+    streak = places + 1 - np.maximum.accumulate(np.where(starts, places, 0), axis=1)
+    streak[ordered == MISSING] = 0
+    alone = (streak == streak.max(axis=1, keepdims=True)).sum(axis=1) == 1
+    return np.where(alone, ordered[np.arange(len(votes)), streak.argmax(axis=1)], MISSING)
+
+
+def answered(votes: Ints) -> NDArray[np.bool_]:
+    """Tell which traces have at least one verdict."""
+    return np.asarray((votes != MISSING).any(axis=1))

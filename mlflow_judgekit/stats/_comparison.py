@@ -1,0 +1,207 @@
+"""Whether one version of a judge agrees with people better than another, on the same traces."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+
+from mlflow_judgekit.core.scale import Scale
+from mlflow_judgekit.stats._agreement import Agreement, measure
+from mlflow_judgekit.stats._coding import (
+    MISSING,
+    Column,
+    Ints,
+    Labelled,
+    Runs,
+    answered,
+    as_list,
+    majority,
+)
+from mlflow_judgekit.stats._figures import Figures
+from mlflow_judgekit.stats._resampling import change_draws, gain_p_value, interval
+from mlflow_judgekit.stats._units import canonical
+from mlflow_judgekit.stats._words import count
+
+Decision = Literal["better", "worse", "inconclusive"]
+
+ALPHA = 0.05
+# Nobody labels more to settle a change in kappa smaller than this.
+SMALLEST_CHANGE = 0.05
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Comparison(Figures):
+    n: int
+    decision: Decision
+    reason: str
+    kappa_delta: float | None
+    delta_low: float | None
+    delta_high: float | None
+    # The interval's level: 0.9, to match a one-sided 5% test, or more among several candidates.
+    delta_level: float
+    # One-sided, in the direction of the change, and corrected for the number of candidates.
+    p_value: float | None
+    fixed: int
+    broken: int
+    fixed_rows: list[int]
+    broken_rows: list[int]
+    # Traces on which a side gave no verdict at all. They are neither fixed nor broken.
+    unanswered: int
+    # About how many more labels would settle it, where labels are what is lacking.
+    labels_needed: int | None
+    baseline: Agreement
+    candidate: Agreement
+    undefined: Mapping[str, str]
+
+
+def compare(
+    human: Column,
+    runs_a: Runs,
+    runs_b: Runs,
+    *,
+    scale: Scale | None = None,
+    classes: Column | None = None,
+    seed: int = 0,
+) -> Comparison:
+    """Decide whether the candidate, `runs_b`, is better or worse than the baseline, `runs_a`."""
+    labelled = Labelled(human, scale, classes)
+    before, after = labelled.votes(runs_a, "runs_a"), labelled.votes(runs_b, "runs_b")
+    return _compare_all(labelled, before, [after], seed)[0]
+
+
+def compare_many(
+    human: Column,
+    baseline_runs: Runs,
+    candidates: Iterable[Runs],
+    *,
+    scale: Scale | None = None,
+    classes: Column | None = None,
+    seed: int = 0,
+) -> list[Comparison]:
+    """Compare each candidate with the baseline, with Holm's correction for trying several."""
+    labelled = Labelled(human, scale, classes)
+    listed = enumerate(as_list(candidates, "candidates"))
+    afters = [labelled.votes(runs, f"candidates[{number}]") for number, runs in listed]
+    return _compare_all(labelled, labelled.votes(baseline_runs, "baseline_runs"), afters, seed)
+
+
+def _compare_all(
+    labelled: Labelled, before: Ints, afters: list[Ints], seed: int
+) -> list[Comparison]:
+    baseline = measure(labelled, before, seed)
+    pairs = [_Pair(labelled, before, after, baseline, seed) for after in afters]
+    results, floor = {}, 0.0
+    for rank, pair in enumerate(sorted(pairs, key=lambda pair: pair.p_value)):
+        # Candidates that tie share a step, so that their order changes nothing.
+        tries = len(pairs) - min(rank, sum(other.p_value < pair.p_value for other in pairs))
+        floor = min(1.0, max(floor, pair.p_value * tries))
+        results[pair] = pair.conclude(floor, ALPHA / tries)
+    return [results[pair] for pair in pairs]
+
+
+class _Pair:
+    def __init__(
+        self, labelled: Labelled, before: Ints, after: Ints, baseline: Agreement, seed: int
+    ) -> None:
+        self.labelled, self.before, self.after, self.seed = labelled, before, after, seed
+        self.baseline, self.candidate = baseline, measure(labelled, after, seed)
+        self.shared = answered(before) & answered(after)
+        self.delta, self.p_value = None, 1.0
+        if baseline.kappa is not None and self.candidate.kappa is not None:
+            self.delta = round(self.candidate.kappa - baseline.kappa, 14) + 0.0
+            self.p_value = self._test(labelled.human, before, after)
+
+    def _test(self, human: Ints, before: Ints, after: Ints) -> float:
+        if not self.delta:
+            return 1.0
+        lower, higher = (before, after) if self.delta > 0 else (after, before)
+        return gain_p_value(human, lower, higher, self.seed)
+
+    def conclude(self, p_value: float, alpha: float) -> Comparison:
+        human, rows = self.labelled.human, self.labelled.rows
+        was_right, is_right = majority(self.before) == human, majority(self.after) == human
+        fixed = rows[self.shared & is_right & ~was_right].tolist()
+        broken = rows[self.shared & was_right & ~is_right].tolist()
+        decision: Decision = "inconclusive"
+        low = high = needed = None
+        undefined = {}
+        if self.delta is None:
+            side = "baseline" if self.baseline.kappa is None else "candidate"
+            reason = f"The {side}'s kappa is undefined. {getattr(self, side).undefined['kappa']}"
+            undefined = dict.fromkeys(("kappa_delta", "delta_low", "delta_high", "p_value"), reason)
+        else:
+            draws = change_draws(human, self.before, self.after, self.seed)
+            low, high = interval(draws, self.delta, alpha)
+            if p_value > ALPHA:
+                # The test cannot rule out "no change", so the interval must not either.
+                low, high = min(low, 0.0), max(high, 0.0)
+            if low <= 0 <= high:
+                needed = labels_needed(len(human), self.delta, float(np.nanstd(draws)), alpha)
+                reason = _unsettled(self.delta, needed)
+            elif doubt := self._doubt_from_missing_verdicts(alpha):
+                reason = f"{doubt} Find out why verdicts are missing, then compare again."
+            else:
+                decision = "better" if self.delta > 0 else "worse"
+                reason = f"A change of {self.delta:+.2f} in kappa is more than chance explains."
+        verdict = "not shown to be better or worse" if decision == "inconclusive" else decision
+        unanswered = int((~self.shared).sum())
+        left_out = f" {count(unanswered, 'trace')} had no verdict from one side or both."
+        return Comparison(
+            summary=f"The candidate is {verdict}: it fixed {count(len(fixed), 'trace')} and broke "
+            f"{len(broken):,}, of {len(human):,}. {reason}{left_out if unanswered else ''}",
+            n=len(human),
+            decision=decision,
+            reason=reason,
+            kappa_delta=self.delta,
+            delta_low=low,
+            delta_high=high,
+            delta_level=1 - 2 * alpha,
+            p_value=None if self.delta is None else p_value,
+            fixed=len(fixed),
+            broken=len(broken),
+            fixed_rows=fixed,
+            broken_rows=broken,
+            unanswered=unanswered,
+            labels_needed=needed,
+            baseline=self.baseline,
+            candidate=self.candidate,
+            undefined=undefined,
+        )
+
+    def _doubt_from_missing_verdicts(self, alpha: float) -> str:
+        """Neither side may win by what it, or the other, left unanswered."""
+        if not (self.baseline.error_rate or self.candidate.error_rate):
+            return ""
+        human, shared = self.labelled.human, self.shared
+        table, _ = canonical(np.column_stack([human, self.before, self.after]))
+        # The wrong answer that costs most kappa is the commonest other class.
+        first, second = np.argsort(-np.bincount(table[:, 0], minlength=2), kind="stable")[:2]
+        table = np.where(table == MISSING, np.where(table[:, :1] == first, second, first), table)
+        if self._test(table[:, 0], *np.hsplit(table[:, 1:], [self.before.shape[1]])) > alpha:
+            return "The change does not hold once missing verdicts are counted as wrong."
+        both = human[shared], self.before[shared], self.after[shared]
+        if not shared.any() or (not shared.all() and self._test(*both) > alpha):
+            return "The change does not hold on the traces that both sides answered."
+        return ""
+
+
+def labels_needed(n: int, gap: float, spread: float, alpha: float) -> int:
+    """Return about how many more labels would show `gap` four times in five, if it is real.
+
+    `spread` is the standard error at `n` labels, and `alpha` the one-sided level.
+    """
+    z = NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(0.8)
+    more = max(n * (z * spread / max(abs(gap), SMALLEST_CHANGE)) ** 2 - n, n / 4, 5)
+    step = max(5, 10 ** (int(math.log10(more)) - 1))
+    return int(math.ceil(more / step) * step)
+
+
+def _unsettled(delta: float, needed: int) -> str:
+    size = "of this size" if abs(delta) >= SMALLEST_CHANGE else f"of {SMALLEST_CHANGE}"
+    return (
+        f"A change of {delta:+.2f} in kappa could be chance. About {needed:,} more labels would "
+        f"settle a change {size}."
+    )

@@ -1,0 +1,61 @@
+"""Agreement by tag."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.record import UNLISTED
+from mlflow_judgekit.core.scale import Scale, spelling
+from mlflow_judgekit.stats._agreement import Agreement, Disagreement, measure
+from mlflow_judgekit.stats._coding import Column, Labelled, Runs, as_list
+
+SMALL = 20
+# A tag with more values than this names traces, as an id does, rather than grouping them.
+MAX_VALUES = 50
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Slice(Agreement):
+    """The same figures, for the traces whose `tag` has this `value`."""
+
+    tag: str
+    value: str
+    # Too few traces for the figures to mean much.
+    small: bool
+    # The whole set's result prints these traces already.
+    disagreements: Sequence[Disagreement] = field(metadata=UNLISTED)
+    unstable: Sequence[Disagreement] = field(metadata=UNLISTED)
+
+
+def slices(
+    human: Column,
+    runs: Runs,
+    tags: Iterable[Mapping[str, str]],
+    *,
+    scale: Scale | None = None,
+    seed: int = 0,
+) -> list[Slice]:
+    """Measure each value of each tag. Tags that are unique to a trace, such as ids, are skipped."""
+    labelled = Labelled(human, scale)
+    votes, tagged = labelled.votes(runs), as_list(tags, "tags")
+    if len(tagged) != labelled.total:
+        raise InputError(
+            f"tags holds {len(tagged):,} entries for {labelled.total:,} human labels. "
+            "Give one mapping for each."
+        )
+    groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for place, row in enumerate(labelled.rows.tolist()):
+        for tag, value in tagged[row].items():
+            if spelling(value):
+                groups[tag][str(value).strip()].append(place)
+    found = []
+    for tag, values in sorted(groups.items()):
+        if len(values) > MAX_VALUES or len(values) == len(votes):
+            continue
+        for value, places in sorted(values.items()):
+            figures = measure(labelled.only(np.array(places)), votes[places], seed)
+            found.append(Slice(**vars(figures), tag=tag, value=value, small=len(places) < SMALL))
+    return found
