@@ -1,0 +1,146 @@
+"""People's labels among a trace's assessments, and the marks that we leave on traces."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from mlflow.entities import AssessmentSource, Expectation, Feedback, Trace, TraceInfo
+
+from mlflow_judgekit.core.digest import digest
+from mlflow_judgekit.core.example import RANDOM, Example, Label
+from mlflow_judgekit.core.scale import spelling
+from mlflow_judgekit.labels.cells import as_expectations, as_text
+from mlflow_judgekit.labels.labelset import Skip
+from mlflow_judgekit.labels.rows import OWN_PREFIXES
+
+# On a trace, this tag says that an import made it. On a label, this key holds its `_seal`.
+IMPORTED = "judgekit.imported"
+CASE_ID = "judgekit.id"
+
+NOT_HUMAN = (
+    "Feedback logged without a HUMAN source",
+    "If a person gave it, log it with source=AssessmentSource('HUMAN', 'their name').",
+)
+NO_VALUE = ("Labels that are blank or hold several values", "Give each of them one value.")
+WHOLE_SESSION = ("Labels on a whole session", "Label the trace that holds the reply.")
+ON_AGREEMENT = (
+    "Corrections of an evaluation's '_agrees' feedback",
+    "Change the label itself, which has the judge's name.",
+)
+
+
+def picked_tag(name: str) -> str:
+    # A label's name may hold characters that a tag's name may not.
+    return f"judgekit.picked.{digest(name)}"
+
+
+def awaited_tag(name: str) -> str:
+    """Marks a case that was imported under this name without a label."""
+    return f"judgekit.unlabelled.{digest(name)}"
+
+
+def is_human(assessment: Any) -> bool:
+    return isinstance(assessment, Feedback) and assessment.source.source_type == "HUMAN"
+
+
+def is_valid(assessment: Any) -> bool:
+    return assessment.valid is not False
+
+
+def by_age(info: TraceInfo) -> list[Any]:
+    return sorted(info.assessments, key=lambda a: (a.last_update_time_ms, a.create_time_ms))
+
+
+def reviewer_of(feedback: Feedback) -> str:
+    return feedback.source.source_id or "default"
+
+
+def imported_feedback(
+    name: str, label: Label, trace_id: str, overrides: str | None = None
+) -> Feedback:
+    return Feedback(
+        name=name,
+        value=label.value,
+        rationale=label.reason or None,
+        source=AssessmentSource("HUMAN", label.reviewer),
+        trace_id=trace_id,
+        metadata={IMPORTED: _seal(label, overrides)},
+        overrides=overrides,
+    )
+
+
+def is_as_imported(feedback: Feedback) -> bool:
+    """Say whether an import wrote this label, and nobody has changed it since."""
+    label = Label(feedback.value, feedback.rationale or "", reviewer_of(feedback))
+    return (feedback.metadata or {}).get(IMPORTED) == _seal(label, feedback.overrides)
+
+
+def _seal(label: Label, overrides: str | None) -> str:
+    # The UI edits in place and copies metadata into corrections, so a flag would prove nothing.
+    return digest([as_text(label.value), label.reason, label.reviewer, overrides or None])
+
+
+def labels_of(info: TraceInfo, name: str, skips: Counter[Skip]) -> tuple[Label, ...]:
+    """Return each reviewer's latest valid label, and count what only looks like one."""
+    by_id = {assessment.assessment_id: assessment for assessment in info.assessments}
+    latest = {}
+    for found in by_age(info):
+        if not isinstance(found, Feedback) or not is_valid(found):
+            continue
+        if found.name != name:
+            skips[ON_AGREEMENT] += found.name == f"{name}_agrees" and is_human(found)
+        elif not is_human(found):
+            # A scorer's own feedback is CODE too, but it comes from a run and corrects nothing.
+            is_code = found.source.source_type != "LLM_JUDGE"
+            skips[NOT_HUMAN] += is_code and bool(found.overrides or not found.run_id)
+        elif "mlflow.trace.session" in (found.metadata or {}):
+            skips[WHOLE_SESSION] += 1
+        elif (value := _one_value(found.value)) is None:
+            skips[NO_VALUE] += 1
+        else:
+            reviewer = reviewer_of(found)
+            latest[reviewer] = Label(value, _own_reason(found, by_id), reviewer)
+    return tuple(latest[reviewer] for reviewer in sorted(latest))
+
+
+def _one_value(value: Any) -> Any:
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return None if isinstance(value, list | dict) or not spelling(value) else value
+
+
+def _own_reason(feedback: Feedback, by_id: Mapping[str | None, Any]) -> str:
+    """A correction starts out with the rationale of what it corrects, which is someone else's."""
+    reason, earlier, seen = feedback.rationale or "", feedback, set()
+    while earlier.overrides and earlier.overrides in by_id and earlier.overrides not in seen:
+        seen.add(earlier.overrides)
+        earlier = by_id[earlier.overrides]
+        is_own = is_human(earlier) and reviewer_of(earlier) == reviewer_of(feedback)
+        theirs = (earlier.rationale or "").strip()
+        if theirs and not is_own:
+            reason = reason.strip().removeprefix(theirs).removesuffix(theirs).strip()
+    return reason
+
+
+def expectations_of(info: TraceInfo) -> dict[str, Any] | None:
+    found = (a for a in by_age(info) if isinstance(a, Expectation) and is_valid(a))
+    return as_expectations({expectation.name: expectation.value for expectation in found})
+
+
+def example_of(trace: Trace, name: str | None, labels: tuple[Label, ...], *, keep: bool) -> Example:
+    """Previews are cut short, so the text comes from the root span. It may have no outputs."""
+    info = trace.info
+    root = next((span for span in trace.data.spans if span.parent_id is None), None)
+    return Example(
+        id=info.trace_id,
+        inputs=root.inputs if root else None,
+        outputs=root.outputs if root else None,
+        expectations=expectations_of(info),
+        labels=labels,
+        tags={k: v for k, v in sorted(info.tags.items()) if not k.startswith(OWN_PREFIXES)},
+        trace_id=info.trace_id,
+        case_id=info.tags.get(CASE_ID),
+        picked=info.tags.get(picked_tag(name), RANDOM) if name else RANDOM,
+        timestamp_ms=info.request_time,
+        trace=trace if keep else None,
+    )

@@ -1,0 +1,53 @@
+"""Cells as the values that a trace can hold, and back again."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from mlflow_judgekit.core.record import plain
+
+REFERENCE = "expected_response"
+MAX_CELL_CHARACTERS = 1_000_000
+
+
+def as_text(cell: Any) -> str:
+    """Spell a cell as a spreadsheet shows it. An empty one gives ""."""
+    cell = _whole(plain(cell))
+    if cell is None:
+        return ""
+    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+
+
+def as_content(cell: Any) -> Any:
+    """Return a cell as JSON values, or raise ValueError with what is wrong with it."""
+    try:
+        value = plain(cell)
+        text = as_text(value)
+        text.encode()
+    except RecursionError:
+        raise ValueError("it is nested too deeply. Flatten it") from None
+    except UnicodeError:
+        raise ValueError("it holds half of a character (a lone surrogate). Remove that") from None
+    if len(text) > MAX_CELL_CHARACTERS:
+        raise ValueError(
+            f"it has {len(text):,} characters, and the limit is {MAX_CELL_CHARACTERS:,}. Shorten it"
+        )
+    return value
+
+
+def as_expectations(cell: Any) -> dict[str, Any] | None:
+    """Return an object, or its JSON, as it is; anything else is the reference answer."""
+    if isinstance(cell, str) and cell.lstrip().startswith("{"):
+        try:
+            cell = as_content(json.loads(cell))
+        except (ValueError, RecursionError):
+            cell = {REFERENCE: cell}
+    if not isinstance(cell, Mapping):
+        cell = {REFERENCE: cell if as_text(cell).strip() else None}
+    # MLflow stores no null, and a server turns 3 into 3.0, so both are settled before storing.
+    return {key: _whole(cell[key]) for key in sorted(cell) if cell[key] is not None} or None
+
+
+def _whole(value: Any) -> Any:
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_whole else value

@@ -1,0 +1,74 @@
+"""The columns of a label file, and what each one means."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.example import Example
+from mlflow_judgekit.labels.table import Table, fold
+
+# Each role, and the headers that are understood for it, best first.
+HEADERS = {
+    "id": ("id",),
+    "trace_id": ("trace_id", "trace id"),
+    "inputs": ("inputs", "input", "question", "request"),
+    "outputs": ("outputs", "output", "answer", "response"),
+    "label": ("label",),
+    "reason": ("reason", "rationale"),
+    "reviewer": ("reviewer",),
+    "expectations": ("expectations", "reference", "expected_response"),
+}
+# An export notes here how it wrote each row, so that nothing has to be guessed on the way back.
+NOTES = "judgekit"
+KNOWN = {header for headers in HEADERS.values() for header in headers} | {NOTES}
+_TAG = "tags."
+
+
+@dataclass(frozen=True)
+class Columns:
+    roles: Mapping[str, str]
+    # Each remaining column, and the name of the tag that it fills.
+    tags: Mapping[str, str]
+
+
+def find_columns(table: Table, name: str, chosen: Mapping[str, str]) -> Columns:
+    roles = {role: table.column(column) for role, column in chosen.items()}
+    for role, headers in {**HEADERS, "label": ("label", name), NOTES: (NOTES,)}.items():
+        free = (c for header in headers if (c := table.find(header)) and c not in roles.values())
+        if role not in roles and (column := next(free, None)):
+            roles[role] = column
+    for role in ("label", "outputs"):
+        if role not in roles and not (role == "outputs" and "trace_id" in roles):
+            try:
+                table.column(role)
+            except InputError as error:
+                raise InputError(
+                    f"{error} Name the one to use with --{role} ({role}= in Python)."
+                ) from None
+            raise InputError(f"The column {role!r} is in use for something else. Give --{role}.")
+    rest = (column for column in table.columns if column not in roles.values())
+    return Columns(roles, {column: column.removeprefix(_TAG) for column in rest})
+
+
+def plain_rows(examples: Iterable[Example]) -> Iterator[tuple[Example, dict[str, Any]]]:
+    """Yield one row for each label, and one for each case that has none."""
+    for example in examples:
+        tags = {_tag_column(key): value for key, value in example.tags.items()}
+        for label in example.labels or (None,):
+            row = {
+                "id": example.case_id,
+                "inputs": example.inputs,
+                "outputs": example.outputs,
+                "label": label.value if label else None,
+                "reason": label.reason or None if label else None,
+                "reviewer": label.reviewer if label else None,
+                "expectations": dict(example.expectations) if example.expectations else None,
+                "trace_id": example.trace_id,
+            }
+            yield example, row | tags
+
+
+def _tag_column(key: str) -> str:
+    mistakable = fold(key) in KNOWN or key.startswith(_TAG) or not key[:1].isalnum()
+    return _TAG + key if mistakable else key

@@ -1,0 +1,181 @@
+"""A label file, stored as traces with people's feedback."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mlflow.entities import Trace, TraceInfo
+from typing_extensions import Unpack
+
+from mlflow_judgekit.core.example import RANDOM, Example
+from mlflow_judgekit.labels.assessments import CASE_ID, IMPORTED, awaited_tag, picked_tag
+from mlflow_judgekit.labels.attaching import named_traces
+from mlflow_judgekit.labels.files import FileOptions, LabelFile, read_file, text_digest
+from mlflow_judgekit.labels.labelset import LabelSet, Skip, counted, tally
+from mlflow_judgekit.labels.loading import KEPT_TRACES, read_traces
+from mlflow_judgekit.labels.traces import Selection, TraceStore, chunks
+from mlflow_judgekit.labels.updating import plan_update
+from mlflow_judgekit.labels.writing import build_trace, trace_id_for, write_spans, write_traces
+from mlflow_judgekit.report.document import Document, Headline, Note
+from mlflow_judgekit.report.progress import progress
+from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
+
+_BATCH = 200
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ImportedLabels(LabelSet):
+    """The file's cases as they now stand in the store, and what the import did."""
+
+    traces_added: int
+    labels_added: int
+    labels_changed: int
+    labels_unchanged: int
+    # Ids that an earlier import stored with other text, under this name.
+    reused_ids: tuple[str, ...]
+
+    def document(self) -> Document:
+        done = (
+            f"Added {counted(self.traces_added, 'trace')} and "
+            f"{counted(self.labels_added, 'label')}; {self.labels_changed:,} changed, "
+            f"{self.labels_unchanged:,} already there."
+        )
+        notes = [Note(done)]
+        if self.reused_ids:
+            notes.append(
+                Note(
+                    f"{counted(len(self.reused_ids), 'id')}, such as {self.reused_ids[0]!r}, came "
+                    "with other text before. The earlier traces keep their labels and still "
+                    "count. If the new text replaces them, delete them in the MLflow UI."
+                )
+            )
+        headline = Headline(self._summary(), "good", "Run `judgekit evaluate` to measure a judge.")
+        return Document(f"Imported: {self.name}", [headline, *notes, *self._blocks()])
+
+
+def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> ImportedLabels:
+    """Store a label file or a DataFrame in the active experiment, under the judge's name.
+
+    Nothing is written unless the whole file is sound. Importing again adds only what is new or
+    changed, and never overrides a label that a person made or edited in MLflow. The options are
+    those of `read_labels`.
+    """
+    file = read_file(source, name, options)
+    with store_errors():
+        store = TraceStore(active_experiment_id())
+        earlier = store.search(Selection(tags={IMPORTED: "true"}))
+        infos = {info.trace_id: info for info in earlier}
+        cases = _by_trace(file, store, name, infos)
+        importer = _Importer(store, name, infos, file.skips)
+        with progress("Importing", len(cases)) as advance:
+            examples = importer.store_all(cases, advance)
+    return ImportedLabels(
+        name=name,
+        examples=examples,
+        skipped=tally(file.skips),
+        experiment_id=store.experiment_id,
+        traces_added=len(cases.keys() - infos.keys()),
+        labels_added=importer.counts["added"],
+        labels_changed=importer.counts["changed"],
+        labels_unchanged=importer.counts["unchanged"],
+        reused_ids=_reused_ids(cases, infos, name),
+    )
+
+
+def _by_trace(
+    file: LabelFile, store: TraceStore, name: str, infos: dict[str, TraceInfo]
+) -> dict[str, Example]:
+    """Return the cases by the id of their trace. Named traces are added to `infos`."""
+    named, stored = named_traces(file, store, name)
+    infos.update((info.trace_id, info) for info in named.values())
+    cases: dict[str, Example] = {}
+    for case in file.cases:
+        found = stored.get(case.first.trace_id or "")
+        if found and (case.first.attaches or text_digest(found) == text_digest(case.example)):
+            trace_id = found.id
+        else:
+            trace_id = trace_id_for(store, case.example.id)
+        if cases.setdefault(trace_id, case.example) is not case.example:
+            problem = "another row means the same trace. Give both the same id, or remove one"
+            file.problems.add_role(case.first, "trace_id", problem)
+    file.problems.refuse_any()
+    return cases
+
+
+def _reused_ids(
+    cases: Mapping[str, Example], infos: Mapping[str, TraceInfo], name: str
+) -> tuple[str, ...]:
+    others = {
+        info.tags.get(CASE_ID)
+        for key, info in infos.items()
+        if key not in cases and any(found.name == name for found in info.assessments)
+    }
+    return tuple(case.case_id for case in cases.values() if case.case_id and case.case_id in others)
+
+
+class _Importer:
+    def __init__(
+        self, store: TraceStore, name: str, infos: Mapping[str, TraceInfo], skips: Counter[Skip]
+    ) -> None:
+        self.store, self.name, self.infos, self.skips = store, name, infos, skips
+        self.counts: Counter[str] = Counter()
+        self.clock = time.time_ns() // 10**6
+
+    def store_all(
+        self, cases: Mapping[str, Example], advance: Callable[[int], Any]
+    ) -> tuple[Example, ...]:
+        examples: list[Example] = []
+        for ids in chunks(list(cases), _BATCH):
+            traces = self._add({key: cases[key] for key in ids if key not in self.infos})
+            traces |= self._update({key: cases[key] for key in ids if key in self.infos})
+            keep = len(cases) <= KEPT_TRACES
+            examples += read_traces(map(traces.__getitem__, ids), self.name, self.skips, keep=keep)
+            advance(len(ids))
+        return tuple(examples)
+
+    def _marks(self, example: Example) -> dict[str, str]:
+        marks = {
+            CASE_ID: example.case_id,
+            picked_tag(self.name): None if example.picked == RANDOM else example.picked,
+            awaited_tag(self.name): None if example.labels else "true",
+        }
+        return {key: value for key, value in marks.items() if value}
+
+    def _build(self, trace_id: str, example: Example, time_ms: int) -> Trace:
+        return build_trace(self.store, trace_id, example, self.name, self._marks(example), time_ms)
+
+    def _add(self, cases: Mapping[str, Example]) -> dict[str, Trace]:
+        # A millisecond apart, so that loading gives them back in the file's order.
+        traces = {
+            key: self._build(key, example, time_ms)
+            for time_ms, (key, example) in enumerate(cases.items(), self.clock)
+        }
+        self.clock += len(cases)
+        if traces:
+            write_traces(self.store, list(traces.values()))
+        self.counts["added"] += sum(len(example.labels) for example in cases.values())
+        return traces
+
+    def _update(self, cases: Mapping[str, Example]) -> dict[str, Trace]:
+        infos = [self.infos[key] for key in cases]
+        data = {trace.info.trace_id: trace.data for trace in self.store.with_spans(infos)}
+        unfinished = [
+            Trace(info, self._build(key, cases[key], info.request_time).data)
+            for key, info in zip(cases, infos, strict=True)
+            if key not in data or not data[key].spans
+        ]
+        if unfinished:
+            write_spans(self.store, unfinished)
+            data |= {trace.info.trace_id: trace.data for trace in unfinished}
+        updates = [
+            plan_update(self.infos[key], example, self.name, self._marks(example))
+            for key, example in cases.items()
+        ]
+        self.store.each(lambda update: update.write(self.store), updates)
+        for update in updates:
+            self.counts += update.counts
+            self.skips += update.skips
+        changed = self.store.infos([u.info.trace_id for u in updates if u.assessments or u.tags])
+        return {key: Trace(changed.get(key, self.infos[key]), data[key]) for key in cases}

@@ -1,0 +1,131 @@
+"""The cases that bear one label name, and what was left out on the way."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, overload
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.example import Example
+from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.scale import Scale, spelling
+from mlflow_judgekit.labels.columns import plain_rows
+from mlflow_judgekit.report.document import Block, Document, Headline, Table
+from mlflow_judgekit.report.result import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_NAME_LENGTH = 250
+
+
+@dataclass(frozen=True)
+class Skipped(Record):
+    cause: str
+    count: int
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.cause}: {self.count:,}. {self.remedy}"
+
+
+# A cause and its remedy.
+Skip = tuple[str, str]
+
+
+def tally(skips: Counter[Skip]) -> tuple[Skipped, ...]:
+    return tuple(Skipped(cause, count, remedy) for (cause, remedy), count in (+skips).items())
+
+
+def skipped_blocks(skipped: Sequence[Skipped]) -> list[Block]:
+    rows = [(skip.cause, skip.count, skip.remedy) for skip in skipped]
+    return [Table("Left out", ("Cause", "Count", "What to do"), rows)] if rows else []
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def require_name(name: object) -> None:
+    if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME_LENGTH:
+        raise InputError(
+            f"The labels' name must be text of 1 to {MAX_NAME_LENGTH} characters, "
+            f"not {name!r:.300}. Use the judge's name."
+        )
+    if name.startswith("mlflow."):
+        raise InputError(f"Names such as {name!r} belong to MLflow. Use the judge's name.")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class LabelSet(Result):
+    """`len`, iteration and slicing cover the labelled cases; `examples` has the others too."""
+
+    name: str
+    examples: tuple[Example, ...]
+    skipped: tuple[Skipped, ...] = ()
+    experiment_id: str | None = None
+
+    @property
+    def labelled(self) -> list[Example]:
+        return [example for example in self.examples if example.labels]
+
+    @property
+    def n(self) -> int:
+        return len(self)
+
+    @property
+    def unlabelled(self) -> int:
+        return len(self.examples) - len(self)
+
+    def __len__(self) -> int:
+        return len(self.labelled)
+
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self.labelled)
+
+    @overload
+    def __getitem__(self, key: str) -> Any: ...
+    @overload
+    def __getitem__(self, key: int) -> Example: ...
+    @overload
+    def __getitem__(self, key: slice) -> "LabelSet": ...
+    def __getitem__(self, key: str | int | slice) -> Any:
+        if isinstance(key, str):
+            return getattr(self, key) if key in ("n", "unlabelled") else super().__getitem__(key)
+        if isinstance(key, slice):
+            return LabelSet(
+                name=self.name, examples=tuple(self.labelled[key]), experiment_id=self.experiment_id
+            )
+        return self.labelled[key]
+
+    def where(self, **tags: str) -> "LabelSet":
+        """Return the cases that have all these tags, as in `labels.where(split="test")`."""
+        wanted = {key: str(value) for key, value in tags.items()}.items()
+        return replace(
+            self[:], examples=tuple(e for e in self.examples if wanted <= e.tags.items())
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"n": self.n, "unlabelled": self.unlabelled, **super().to_dict()}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return one row for each reviewer's label, and one for each unlabelled case."""
+        import pandas as pd
+
+        return pd.DataFrame([row for _, row in plain_rows(self.examples)])
+
+    def document(self) -> Document:
+        return Document(f"Labels: {self.name}", [Headline(self._summary()), *self._blocks()])
+
+    def _summary(self) -> str:
+        rest = f", and {self.unlabelled:,} unlabelled" if self.unlabelled else ""
+        return f"{counted(len(self), 'labelled case')}{rest}."
+
+    def _blocks(self) -> list[Block]:
+        values = [label.value for example in self for label in example.labels]
+        try:
+            counts = Counter(map(Scale.infer(values).read, values))
+        except InputError:
+            counts = Counter(map(spelling, values))
+        balance = Table("Labels", ("Label", "Count"), counts.most_common())
+        return [*([balance] if values else []), *skipped_blocks(self.skipped)]

@@ -1,0 +1,171 @@
+"""Labels from traces, however people made them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from mlflow.entities import Trace, TraceInfo
+
+from mlflow_judgekit.core.errors import InputError, require_count
+from mlflow_judgekit.core.example import Example
+from mlflow_judgekit.labels.assessments import (
+    awaited_tag,
+    example_of,
+    is_human,
+    is_valid,
+    labels_of,
+)
+from mlflow_judgekit.labels.labelset import LabelSet, Skip, Skipped, require_name, tally
+from mlflow_judgekit.labels.traces import Moment, Selection, TraceStore, is_safe_in_filter
+from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
+
+# Up to this many, each example keeps its trace. Beyond it, a scorer that reads spans fetches them.
+KEPT_TRACES = 1_000
+_SEARCHED_FOR_NAMES = 2_000
+NO_OUTPUTS = ("Traces without outputs", "Record the reply as the outputs of the root span.")
+NO_SPANS = (
+    "Traces whose spans are missing",
+    "If an import was interrupted, run it again. If the trace is still running, wait for it.",
+)
+
+
+def load_labels(
+    name: str,
+    *,
+    tags: Mapping[str, Any] | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    filter_string: str | None = None,
+    experiment_id: str | None = None,
+    locations: Sequence[str] | None = None,
+) -> LabelSet:
+    """Load people's labels of this name from the active experiment, oldest trace first.
+
+    `since` and `until` take a date, a time, or an age such as "7d". `filter_string` and
+    `locations` are as in `mlflow.search_traces`.
+    """
+    require_name(name)
+    selection = Selection(tags, since, until, filter_string)
+    with store_errors():
+        store = TraceStore(experiment_id or active_experiment_id(), locations)
+        labels = find_labels(store, name, selection)
+        if not labels:
+            latest = islice(store.search(Selection()), _SEARCHED_FOR_NAMES)
+            experiment = store.client.store.get_experiment(store.experiment_id).name
+            narrowed = " that match the filters" if selection != Selection() else ""
+            raise _no_labels(
+                name, f"the experiment {experiment!r}{narrowed}", labels.skipped, latest
+            )
+    return labels
+
+
+def find_labels(store: TraceStore, name: str, selection: Selection) -> LabelSet:
+    """As `load_labels`, but the set may be empty."""
+    hints = [f"feedback.`{name}` IS NOT NULL"] if is_safe_in_filter(name) else []
+    awaited = awaited_tag(name)
+    skips: Counter[Skip] = Counter()
+    found = {}
+    for info in chain(
+        store.search(selection, *hints), store.search(selection, f"tags.`{awaited}` = 'true'")
+    ):
+        if info.trace_id not in found:
+            is_wanted = labels_of(info, name, skips) or awaited in info.tags
+            found[info.trace_id] = info if is_wanted else None
+    return examples_at(store, _oldest_first(filter(None, found.values())), name, skips)
+
+
+def load_examples(
+    name: str | None = None,
+    *,
+    tags: Mapping[str, Any] | None = None,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    filter_string: str | None = None,
+    limit: int | None = None,
+    experiment_id: str | None = None,
+    locations: Sequence[str] | None = None,
+) -> LabelSet:
+    """Load traces as `.examples`, labelled under `name` or not. `limit` keeps the newest."""
+    if limit is not None:
+        require_count("limit", limit)
+    with store_errors():
+        store = TraceStore(experiment_id or active_experiment_id(), locations)
+        infos = islice(store.search(Selection(tags, since, until, filter_string)), limit)
+        return examples_at(store, _oldest_first(infos), name, Counter())
+
+
+def labels_from_traces(traces: Iterable[Trace], name: str) -> LabelSet:
+    """Read people's labels from traces that are already in memory."""
+    require_name(name)
+    unique = list({trace.info.trace_id: trace for trace in traces}.values())
+    infos = [trace.info for trace in unique]
+    skips: Counter[Skip] = Counter()
+    if bare := [trace.info for trace in unique if not trace.data.spans]:
+        # A search with include_spans=False gives such traces.
+        with store_errors():
+            store = TraceStore(bare[0].experiment_id or active_experiment_id())
+            fetched = {trace.info.trace_id: trace for trace in store.with_spans(bare)}
+        unique = [fetched.get(trace.info.trace_id, trace) for trace in unique]
+    for info in infos:
+        labels_of(info, name, skips)
+    examples = read_traces(unique, name, skips, keep=True)
+    experiments = {info.experiment_id for info in infos}
+    labels = LabelSet(
+        name=name,
+        examples=examples,
+        skipped=tally(skips),
+        experiment_id=experiments.pop() if len(experiments) == 1 else None,
+    )
+    if not labels:
+        raise _no_labels(name, "these traces", labels.skipped, infos)
+    return labels
+
+
+def examples_at(
+    store: TraceStore, infos: Sequence[TraceInfo], name: str | None, skips: Counter[Skip]
+) -> LabelSet:
+    before = skips[NO_OUTPUTS]
+    examples = read_traces(store.with_spans(infos), name, skips, keep=len(infos) <= KEPT_TRACES)
+    skips[NO_SPANS] += len(infos) - len(examples) - (skips[NO_OUTPUTS] - before)
+    return LabelSet(
+        name=name or "", examples=examples, skipped=tally(skips), experiment_id=store.experiment_id
+    )
+
+
+def read_traces(
+    traces: Iterable[Trace], name: str | None, skips: Counter[Skip], *, keep: bool
+) -> tuple[Example, ...]:
+    examples = []
+    for trace in traces:
+        labels = labels_of(trace.info, name, Counter()) if name else ()
+        example = example_of(trace, name, labels, keep=keep)
+        if example.outputs is None:
+            skips[NO_OUTPUTS] += 1
+        else:
+            examples.append(example)
+    return tuple(examples)
+
+
+def _oldest_first(infos: Iterable[TraceInfo]) -> list[TraceInfo]:
+    return sorted(infos, key=lambda info: (info.request_time, info.trace_id))
+
+
+def _no_labels(
+    name: str, place: str, skipped: Sequence[Skipped], infos: Iterable[TraceInfo]
+) -> InputError:
+    names = Counter(
+        found.name
+        for info in infos
+        for found in info.assessments
+        if is_human(found) and is_valid(found) and not found.name.startswith("mlflow.")
+    )
+    lines = [f"There are no labels named {name!r} in {place}.", *map(str, skipped)]
+    if names:
+        listed = ", ".join(repr(other) for other, _ in names.most_common(20))
+        lines.append(f"The label names there are {listed}. --labels (labels= in Python) picks one.")
+    lines.append(
+        "To add labels, run `judgekit labels import FILE --judge NAME` or `judgekit review NAME`, "
+        "or add feedback of that name in the MLflow UI."
+    )
+    return InputError("\n".join(lines))

@@ -1,0 +1,67 @@
+"""Whatever a user passes as `labels`, as a label set."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from mlflow.entities import Trace
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.example import Example
+from mlflow_judgekit.labels.files import read_labels
+from mlflow_judgekit.labels.formats import SUFFIXES
+from mlflow_judgekit.labels.labelset import LabelSet
+from mlflow_judgekit.labels.loading import labels_from_traces, load_labels
+
+
+def resolve_labels(labels: Any, name: str) -> LabelSet:
+    """Take None, a label name, a path, a DataFrame, traces, examples, dicts or a label set.
+
+    `name` is the judge's. The result holds at least one labelled case.
+    """
+    found = _resolve(labels, name)
+    if not found:
+        raise InputError(
+            f"None of the {len(found.examples):,} cases given has a label. Label some first."
+        )
+    return found
+
+
+def _resolve(labels: Any, name: str) -> LabelSet:
+    if isinstance(labels, LabelSet):
+        return labels
+    if labels is None:
+        return load_labels(name)
+    if isinstance(labels, str) and not _is_path(labels):
+        return load_labels(labels)
+    if isinstance(labels, str | os.PathLike):
+        return read_labels(labels, name)
+    if hasattr(labels, "columns"):
+        if {"trace", "assessments"} <= set(labels.columns) and "label" not in labels.columns:
+            # What mlflow.search_traces returns by default.
+            traces = [Trace.from_json(t) if isinstance(t, str) else t for t in labels["trace"]]
+            return labels_from_traces(traces, name)
+        return read_labels(labels, name)
+    items = list(labels) if hasattr(labels, "__iter__") else [labels]
+    if all(isinstance(item, Example) for item in items):
+        return LabelSet(name=name, examples=_distinct(items))
+    if all(isinstance(item, Trace) for item in items):
+        return labels_from_traces(items, name)
+    if all(isinstance(item, dict) for item in items):
+        return read_labels(items, name)
+    raise InputError(
+        "labels must be a label name, a file, a DataFrame, a label set or a list of traces, "
+        f"not {labels!r:.80}."
+    )
+
+
+def _is_path(text: str) -> bool:
+    return Path(text).suffix.lower() in SUFFIXES or os.path.isfile(text)
+
+
+def _distinct(examples: list[Example]) -> tuple[Example, ...]:
+    by_id: dict[str, Example] = {}
+    for example in examples:
+        if by_id.setdefault(example.id, example) != example:
+            raise InputError(f"Two examples have the id {example.id!r}. Give each its own.")
+    return tuple(by_id.values())

@@ -1,0 +1,176 @@
+"""Each row of a label file, checked by itself."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.example import RANDOM
+from mlflow_judgekit.core.scale import PASS_FAIL, Scale, ScaleError, spelling
+from mlflow_judgekit.labels import notes
+from mlflow_judgekit.labels.cells import as_content, as_expectations, as_text
+from mlflow_judgekit.labels.columns import NOTES, Columns
+from mlflow_judgekit.labels.labelset import counted
+from mlflow_judgekit.labels.table import Row
+
+UNNAMED_REVIEWER = "imported"
+OWN_PREFIXES = ("mlflow.", "judgekit.")
+# MLflow's limits.
+MAX_KEY_LENGTH = 250
+MAX_TAG_LENGTH = 8_000
+_PROBLEMS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int
+    case_id: str | None
+    trace_id: str | None
+    inputs: Any
+    outputs: Any
+    expectations: Mapping[str, Any] | None
+    label: Any
+    reason: str
+    reviewer: str
+    tags: Mapping[str, str]
+    picked: str
+    # An export wrote the row, so it holds the whole case and can live without its trace.
+    exported: bool
+    # The label is still the one that the export wrote.
+    untouched: bool
+
+    @property
+    def attaches(self) -> bool:
+        return self.trace_id is not None and not self.exported
+
+
+@dataclass
+class Problems:
+    """Everything that is wrong with a file, so that one pass over it can correct it all."""
+
+    source: str
+    columns: Columns
+    found: list[tuple[int, str]] = field(default_factory=list)
+
+    def add(self, row: Entry | Row, column: str, text: str) -> None:
+        case = f" (id {row.case_id!r:.60})" if isinstance(row, Entry) and row.case_id else ""
+        self.found.append((row.number, f"row {row.number}{case}, column {column!r}: {text}."))
+
+    def add_role(self, entry: Entry, role: str, text: str) -> None:
+        self.add(entry, self.columns.roles.get(role, role), text)
+
+    def refuse_any(self) -> None:
+        if not self.found:
+            return
+        lines = [line for _, line in sorted(self.found)[:_PROBLEMS_SHOWN]]
+        if more := len(self.found) - len(lines):
+            lines.append(f"and {more:,} more.")
+        count = counted(len(self.found), "problem")
+        raise InputError("\n  ".join([f"{self.source} has {count}. Nothing was stored.", *lines]))
+
+
+def read_entry(row: Row, columns: Columns, problems: Problems) -> Entry:
+    cells, note = dict(row.cells), None
+    if NOTES in columns.roles:
+        try:
+            note = notes.read_note(cells.get(columns.roles[NOTES]))
+        except ValueError as error:
+            problems.add(row, columns.roles[NOTES], str(error))
+        cells = notes.restore(cells, note or {})
+    for column, cell in cells.items():
+        try:
+            cells[column] = as_content(cell)
+        except ValueError as error:
+            problems.add(row, column, str(error))
+            cells[column] = ""
+    by_role = {role: cells.get(column) for role, column in columns.roles.items()}
+
+    def text(role: str) -> str:
+        return (
+            as_text(by_role.get(role)) if note is not None else as_text(by_role.get(role)).strip()
+        )
+
+    label = by_role["label"] if text("label").strip() else None
+    entry = Entry(
+        number=row.number,
+        case_id=text("id") or None,
+        trace_id=text("trace_id") or None,
+        inputs=by_role.get("inputs"),
+        outputs=by_role.get("outputs"),
+        expectations=as_expectations(by_role.get("expectations")),
+        label=label,
+        reason=text("reason"),
+        reviewer=text("reviewer") or UNNAMED_REVIEWER,
+        tags=_tags(row, cells, columns, problems),
+        picked=(note or {}).get("picked", RANDOM),
+        exported=note is not None,
+        untouched=note is not None and note.get("label") == spelling(label),
+    )
+    keys = {"id": [text("id")], "reviewer": [entry.reviewer], "expectations": entry.expectations}
+    for role, names in keys.items():
+        if any(len(name) > MAX_KEY_LENGTH for name in names or ()):
+            problems.add_role(entry, role, f"a name may have {MAX_KEY_LENGTH} characters at most")
+    if isinstance(label, list | dict):
+        problems.add_role(entry, "label", f"{label!r:.60} is not one value. Give one label")
+        return replace(entry, label=None)
+    return entry
+
+
+def _tags(
+    row: Row, cells: Mapping[str, Any], columns: Columns, problems: Problems
+) -> dict[str, str]:
+    tags = {}
+    for column, name in columns.tags.items():
+        cell = cells.get(column)
+        for key, value in (
+            cell if column == "tags" and isinstance(cell, dict) else {name: cell}
+        ).items():
+            if not (text := as_text(value).strip()) or key.startswith(OWN_PREFIXES):
+                continue
+            if len(key) > MAX_KEY_LENGTH or len(text) > MAX_TAG_LENGTH:
+                problems.add(
+                    row,
+                    column,
+                    f"it becomes a tag, which holds {MAX_TAG_LENGTH:,} characters under a name of "
+                    f"{MAX_KEY_LENGTH} at most. Shorten it, or remove the column",
+                )
+            tags[key] = text
+    return tags
+
+
+def settle_labels(
+    entries: list[Entry], classes: Iterable[object] | None, problems: Problems
+) -> list[Entry]:
+    """Give each class one spelling, so that the UI can filter on it, and name each typo."""
+    labelled = [entry for entry in entries if entry.label is not None]
+    if classes is None and all(entry.untouched for entry in labelled):
+        return entries
+    if classes is not None:
+        scale = Scale.of(classes.split(",") if isinstance(classes, str) else classes)
+    else:
+        scale = _scale_without_typos([entry.label for entry in labelled])
+    for entry in labelled:
+        if scale.read(entry.label) is None:
+            problems.add_role(
+                entry,
+                "label",
+                f"{entry.label!r:.60} is not on the scale ({scale}). Correct it or, if it is a "
+                "class of its own, list every class with --classes (classes= in Python)",
+            )
+    # A file of 0s and 1s may be part of a longer scale, so they stay numbers.
+    if scale.kind == "pass_fail" and all(spelling(e.label).isdigit() for e in labelled):
+        scale = Scale("integer", (0, 1))
+    return [e if e.untouched else replace(e, label=scale.read(e.label)) for e in entries]
+
+
+def _scale_without_typos(labels: list[Any]) -> Scale:
+    try:
+        return Scale.infer(labels)
+    except ScaleError:
+        words = [label for label in labels if PASS_FAIL.read(label)]
+        if any(not spelling(word).isdigit() for word in words):
+            return Scale.infer(words)
+        numbers = [label for label in labels if spelling(label).lstrip("-").isdecimal()]
+        if not numbers:
+            raise
+        return Scale.infer(numbers)

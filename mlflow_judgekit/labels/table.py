@@ -1,0 +1,174 @@
+"""A table of cells, as they were written, from a file or a DataFrame. No MLflow here."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.labels import formats
+from mlflow_judgekit.labels.formats import Grid
+
+MAX_ROWS = 1_000_000
+# How far down a title and its notes may push the header.
+HEADER_ROWS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    # As a spreadsheet numbers it. JSON records and a DataFrame's rows count from 1.
+    number: int
+    # By column. An empty cell is None.
+    cells: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    columns: tuple[str, ...]
+    rows: Sequence[Row]
+
+    def find(self, name: str) -> str | None:
+        """Return the column that `name` means, in any case or width, or None."""
+        if name in self.columns:
+            return name
+        matches = [column for column in self.columns if fold(column) == fold(name)]
+        if len(matches) > 1:
+            raise InputError(f"{self.source} has the columns {_listed(matches)}. Rename one.")
+        return matches[0] if matches else None
+
+    def column(self, name: str) -> str:
+        """Return the column that `name` means, or refuse with the columns that there are."""
+        if (found := self.find(name)) is None:
+            raise InputError(
+                f"{self.source} has no column {name!r}. Its columns are {_listed(self.columns)}."
+            )
+        return found
+
+    def values(self, name: str) -> list[Any]:
+        column = self.column(name)
+        return [row.cells.get(column) for row in self.rows]
+
+
+def fold(name: object) -> str:
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def read_table(
+    source: Any,
+    *,
+    expect: Iterable[str] = (),
+    encoding: str | None = None,
+    sheet: str | None = None,
+    max_rows: int = MAX_ROWS,
+) -> Table:
+    """Read CSV, TSV, xlsx, JSON, JSON Lines, a DataFrame or a list of dicts.
+
+    The header is the row that holds the most names from `expect`. Empty rows are left out.
+    """
+    wanted = set(map(fold, expect))
+    if not isinstance(source, str | os.PathLike):
+        name = "The list" if isinstance(source, list | tuple) else "The DataFrame"
+        return _from_records(name, formats.frame_records(source, max_rows), max_rows)
+    path = Path(source).expanduser()
+    data = formats.read_bytes(path)
+    if formats.is_workbook(path, data):
+        sheets = formats.workbook_grids(path, data, sheet)
+        return _from_grid(*_only_sheet(path, sheets, wanted), wanted, max_rows)
+    if sheet is not None:
+        raise InputError(f"{path} is not an xlsx workbook, so it has no sheet {sheet!r}.")
+    text = formats.decode(path, data, encoding)
+    if formats.is_json(path, text):
+        return _from_records(str(path), formats.json_records(path, text), max_rows)
+    grid = max(formats.csv_grids(path, text), key=lambda grid: _find_header(grid, wanted)[0])
+    return _from_grid(str(path), grid, wanted, max_rows)
+
+
+def _find_header(grid: Grid, wanted: set[str]) -> tuple[tuple[int, int], int]:
+    """Return how well the best row fits (names matched, cells filled), and its index."""
+    best, index = (0, 0), 0
+    try:
+        for position, cells in enumerate(islice(grid(), HEADER_ROWS)):
+            names = {fold(cell) for cell in cells if not _is_empty(cell)}
+            fit = (len(names & wanted), len(names))
+            # A title fills one cell.
+            if fit[0] > best[0] or (fit[0] == best[0] and best[1] < min(2, fit[1])):
+                best, index = fit, position
+    except InputError:
+        # With the wrong separator, quotes are malformed. With the right one, it is raised again.
+        pass
+    return best, index
+
+
+def _only_sheet(path: Path, sheets: Mapping[str, Grid], wanted: set[str]) -> tuple[str, Grid]:
+    fits = {name: _find_header(grid, wanted)[0] for name, grid in sheets.items()}
+    best = max(fits, key=fits.__getitem__)
+    rivals = [name for name, fit in fits.items() if fit[0] == fits[best][0] and fit[1]]
+    if len(rivals) > 1:
+        raise InputError(
+            f"{path} has several sheets that could hold the table: {_listed(rivals)}. "
+            "Name one with --sheet (sheet= in Python)."
+        )
+    return f"{path}, sheet {best!r}" if len(sheets) > 1 else str(path), sheets[best]
+
+
+def _from_grid(source: str, grid: Grid, wanted: set[str], max_rows: int) -> Table:
+    lines = enumerate(grid(), 1)
+    _, header = next(islice(lines, _find_header(grid, wanted)[1], None), (0, ()))
+    names = ["" if _is_empty(cell) else str(cell).strip() for cell in header]
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"{source} has two columns named {twice[0]!r}. Rename one.")
+
+    def records() -> Iterator[tuple[int, Mapping[str, Any]]]:
+        for number, cells in lines:
+            if extra := [cell for cell in cells[len(names) :] if not _is_empty(cell)]:
+                raise InputError(
+                    f"{source}, row {number} has more cells than the header, such as "
+                    f"{str(extra[0])[:60]!r}. Name that column, or put quotes around text "
+                    "that holds the separator."
+                )
+            # Files that were joined end to end repeat their header.
+            if cells != header:
+                pairs = zip(names, cells, strict=False)
+                yield number, {name: None if cell == "" else cell for name, cell in pairs if name}
+
+    return _from_records(source, records(), max_rows, filter(None, names))
+
+
+def _from_records(
+    source: str,
+    records: Iterable[tuple[int, Mapping[Any, Any]]],
+    max_rows: int,
+    header: Iterable[str] = (),
+) -> Table:
+    columns = dict.fromkeys(header)
+    rows = []
+    for number, record in records:
+        if not isinstance(record, Mapping):
+            raise InputError(
+                f"{source}, row {number} is {str(record)[:60]!r}. "
+                'Each row must be an object, such as {"outputs": "Hello", "label": "pass"}.'
+            )
+        if all(map(_is_empty, record.values())):
+            continue
+        cells = {str(key).strip(): cell for key, cell in record.items()}
+        columns.update(dict.fromkeys(cells))
+        rows.append(Row(number, cells))
+        if len(rows) > max_rows:
+            raise formats.too_many_rows(source, max_rows)
+    if not rows:
+        raise InputError(f"{source} has no rows. It needs a header and at least one row below it.")
+    return Table(source, tuple(columns), rows)
+
+
+def _is_empty(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:30])
+    return f"{shown} and {len(names) - 30:,} more" if len(names) > 30 else shown

@@ -1,0 +1,191 @@
+"""Finding traces and fetching their spans, in the quickest way that each store allows."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any, TypeVar
+
+from mlflow.entities import Trace, TraceInfo
+from mlflow.exceptions import MlflowException
+from mlflow.tracing.client import TracingClient
+from mlflow.utils.uri import is_databricks_uri
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.labels.cells import as_text
+
+T = TypeVar("T")
+R = TypeVar("R")
+Moment = datetime | date | timedelta | str
+
+# The most that a server returns for one search.
+PAGE = 500
+SPANS_LOCATION = "mlflow.trace.spansLocation"
+_THREADS = 8
+# A filter has no escapes. Anything else is matched here instead, so it cannot widen a search.
+_SAFE_IN_FILTER = re.compile(r"\w([\w .\-/:@]*\w)?")
+_AGO = re.compile(r"(\d{1,6})\s*([mhdw])")
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_MISSING = ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which traces to look at."""
+
+    tags: Mapping[str, Any] | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    filter_string: str | None = None
+
+    def clauses(self) -> list[str]:
+        clauses = [
+            f"tags.`{key}` = '{as_text(value)}'"
+            for key, value in (self.tags or {}).items()
+            if is_safe_in_filter(key) and is_safe_in_filter(as_text(value))
+        ]
+        if self.since is not None:
+            clauses.append(f"trace.timestamp_ms >= {_milliseconds('since', self.since)}")
+        if self.until is not None:
+            clauses.append(f"trace.timestamp_ms < {_milliseconds('until', self.until)}")
+        return [*clauses, self.filter_string] if self.filter_string else clauses
+
+    def admits(self, info: TraceInfo) -> bool:
+        return all(info.tags.get(key) == as_text(v) for key, v in (self.tags or {}).items())
+
+
+def is_safe_in_filter(text: str) -> bool:
+    return _SAFE_IN_FILTER.fullmatch(text) is not None
+
+
+def _milliseconds(option: str, moment: Moment) -> int:
+    try:
+        if isinstance(moment, str) and (ago := _AGO.fullmatch(moment.strip())):
+            moment = timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        if isinstance(moment, timedelta):
+            moment = datetime.now() - moment
+        if not isinstance(moment, datetime):
+            moment = datetime.fromisoformat(str(moment).strip().replace("Z", "+00:00"))
+        return int(moment.timestamp() * 1000)
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{option} must be a date or time such as 2027-01-31 or 2027-01-31T09:00, "
+            f"or an age such as 12h or 7d, not {moment!r}."
+        ) from None
+
+
+def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+class TraceStore:
+    """The traces of one experiment."""
+
+    def __init__(self, experiment_id: str, locations: Sequence[str] | None = None) -> None:
+        self.experiment_id = experiment_id
+        self.client = TracingClient()
+        uri = self.client.tracking_uri
+        self.on_databricks: bool = is_databricks_uri(uri)
+        self._is_remote = self.on_databricks or uri.startswith(("http:", "https:"))
+        # Set if the experiment keeps its traces in Unity Catalog.
+        self.catalog: Any = None
+        if self.on_databricks:
+            self.catalog = self.client.store.get_experiment(experiment_id).trace_location
+        home = self.catalog.full_table_prefix if self.catalog else experiment_id
+        self.locations = [locations] if isinstance(locations, str) else list(locations or [home])
+
+    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Overlap the waits for a server. A database in this process is quicker in turn."""
+        if not self._is_remote:
+            return list(map(work, items))
+        pool = ThreadPoolExecutor(_THREADS)
+        try:
+            return list(pool.map(work, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def search(self, selection: Selection, *hints: str) -> Iterator[TraceInfo]:
+        """Yield traces without their spans, newest first. A store may ignore `hints`."""
+        clauses, token, seen = selection.clauses(), None, set()
+        while True:
+            try:
+                page = self.client.search_traces(
+                    locations=self.locations,
+                    filter_string=" AND ".join([*hints, *clauses]) or None,
+                    max_results=PAGE,
+                    page_token=token,
+                    include_spans=False,
+                )
+            except MlflowException as error:
+                if error.error_code not in ("INVALID_PARAMETER_VALUE", "BAD_REQUEST") or token:
+                    raise
+                if hints:
+                    hints = ()
+                    continue
+                if not selection.filter_string:
+                    raise
+                raise InputError(
+                    f"MLflow refused the filter {selection.filter_string!r}: {error.message} "
+                    "Write it as for mlflow.search_traces, such as \"trace.status = 'OK'\"."
+                ) from error
+            for trace in page:
+                # A trace that arrives meanwhile pushes one that was seen onto the next page.
+                if trace.info.trace_id not in seen and selection.admits(trace.info):
+                    seen.add(trace.info.trace_id)
+                    yield trace.info
+            if not (token := page.token):
+                return
+
+    def infos(self, trace_ids: Sequence[str]) -> dict[str, TraceInfo]:
+        """Return those of the traces that exist, in this experiment or another."""
+        if self.on_databricks:
+            found = self.each(lambda key: _or_none(self.client.get_trace_info, key), trace_ids)
+            return {key: info for key, info in zip(trace_ids, found, strict=True) if info}
+        pages = self.each(
+            self.client.store.batch_get_trace_infos, map(list, chunks(trace_ids, 100))
+        )
+        return {info.trace_id: info for page in pages for info in page}
+
+    def holds(self, info: TraceInfo) -> bool:
+        return (_catalog_of(info) or info.experiment_id) in (self.experiment_id, *self.locations)
+
+    def with_spans(self, infos: Sequence[TraceInfo]) -> Iterator[Trace]:
+        """Yield the traces in order, a page at a time. One whose spans are gone is left out."""
+        for page in chunks(infos, PAGE):
+            places: dict[str | None, list[str]] = {}
+            for info in page:
+                in_store = info.tags.get(SPANS_LOCATION) == "TRACKING_STORE"
+                place = _catalog_of(info) or ("" if in_store and not self.on_databricks else None)
+                places.setdefault(place, []).append(info.trace_id)
+            batches = [
+                (place, batch)
+                for place, ids in places.items()
+                for batch in chunks(ids, 1 if place is None else 10 if place else 100)
+            ]
+            found = {t.info.trace_id: t for got in self.each(self._fetch, batches) for t in got}
+            yield from (found[info.trace_id] for info in page if info.trace_id in found)
+
+    def _fetch(self, batch: tuple[str | None, Sequence[str]]) -> list[Trace]:
+        place, ids = batch
+        if place is None:
+            trace = _or_none(self.client.get_trace, ids[0])
+            return [trace] if trace else []
+        # The client's own batches are of ten, and read every trace's assessments once more.
+        return list(self.client.store.batch_get_traces(list(ids), place or None))
+
+
+def _catalog_of(info: TraceInfo) -> str | None:
+    location = info.trace_location
+    if location.uc_table_prefix:
+        return str(location.uc_table_prefix.full_table_prefix)
+    return location.uc_schema.schema_location if location.uc_schema else None
+
+
+def _or_none(get: Callable[[str], R], trace_id: str) -> R | None:
+    try:
+        return get(trace_id)
+    except MlflowException as error:
+        if error.error_code in _MISSING:
+            return None
+        raise

@@ -1,0 +1,91 @@
+"""What an import changes on a trace that already exists."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlflow.entities import TraceInfo
+
+from mlflow_judgekit.core.example import Example, Label
+from mlflow_judgekit.core.scale import PASS_FAIL, spelling
+from mlflow_judgekit.labels import assessments
+from mlflow_judgekit.labels.labelset import Skip
+from mlflow_judgekit.labels.traces import TraceStore
+from mlflow_judgekit.labels.writing import expectation
+
+KEPT_LABEL = (
+    "Labels that a person has made or changed in MLflow",
+    "Theirs was kept. To change it, edit it in the MLflow UI.",
+)
+KEPT_DETAIL = (
+    "Tags and expectations that differ from the trace's own",
+    "The trace's were kept. To change them, edit them in the MLflow UI.",
+)
+
+
+@dataclass
+class Update:
+    info: TraceInfo
+    assessments: list[Any] = field(default_factory=list)
+    tags: dict[str, str] = field(default_factory=dict)
+    # How many labels were "added", "changed" and "unchanged".
+    counts: Counter[str] = field(default_factory=Counter)
+    skips: Counter[Skip] = field(default_factory=Counter)
+
+    def write(self, store: TraceStore) -> None:
+        for key, value in self.tags.items():
+            store.client.store.set_trace_tag(self.info.trace_id, key, value)
+        for assessment in self.assessments:
+            store.client.store.create_assessment(assessment)
+
+
+def plan_update(info: TraceInfo, example: Example, name: str, marks: Mapping[str, str]) -> Update:
+    update = Update(info, tags={key: v for key, v in marks.items() if key not in info.tags})
+    current = {label.reviewer: label for label in assessments.labels_of(info, name, Counter())}
+    for label in example.labels:
+        if _same(label, current.get(label.reviewer)):
+            update.counts["unchanged"] += 1
+        else:
+            _plan_label(update, name, label)
+    for key, value in example.tags.items():
+        if info.tags.get(key, "").strip() == value:
+            continue
+        if key in info.tags and assessments.IMPORTED not in info.tags:
+            update.skips[KEPT_DETAIL] += 1
+        else:
+            update.tags[key] = value
+    stored = assessments.expectations_of(info) or {}
+    for key, value in (example.expectations or {}).items():
+        if key not in stored:
+            update.assessments.append(expectation(info.trace_id, key, value))
+        elif stored[key] != value:
+            update.skips[KEPT_DETAIL] += 1
+    return update
+
+
+def _same(label: Label, other: Label | None) -> bool:
+    def meaning(of: Label) -> tuple[object, list[str]]:
+        return PASS_FAIL.read(of.value) or spelling(of.value), of.reason.split()
+
+    return other is not None and meaning(label) == meaning(other)
+
+
+def _plan_label(update: Update, name: str, label: Label) -> None:
+    own = [
+        found
+        for found in assessments.by_age(update.info)
+        if found.name == name
+        and assessments.is_human(found)
+        and assessments.reviewer_of(found) == label.reviewer
+    ]
+    valid = list(filter(assessments.is_valid, own))
+    # If all of this reviewer's labels are overridden, someone else has corrected them.
+    if own and not (valid and all(map(assessments.is_as_imported, valid))):
+        update.skips[KEPT_LABEL] += 1
+        return
+    overrides = valid[-1].assessment_id if valid else None
+    update.assessments.append(
+        assessments.imported_feedback(name, label, update.info.trace_id, overrides)
+    )
+    update.counts["changed" if valid else "added"] += 1

@@ -1,0 +1,127 @@
+"""New traces, written straight to the store.
+
+MLflow's tracing API queues traces in the background, drops them when the queue is full, and
+obeys the user's sampling, open span and open run. None of that may touch an import.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mlflow.entities import (
+    AssessmentSource,
+    Expectation,
+    Span,
+    Trace,
+    TraceData,
+    TraceInfo,
+    TraceLocation,
+    TraceState,
+)
+from mlflow.exceptions import MlflowException, MlflowNotImplementedException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.uri import add_databricks_profile_info_to_artifact_uri
+
+from mlflow_judgekit.core.digest import digest
+from mlflow_judgekit.core.example import Example
+from mlflow_judgekit.labels.assessments import IMPORTED, imported_feedback
+from mlflow_judgekit.labels.cells import as_text
+from mlflow_judgekit.labels.traces import TraceStore
+
+_NAME = "imported_case"
+_PREVIEW_LENGTH = 1_000
+
+
+def trace_id_for(store: TraceStore, case_key: str) -> str:
+    """The same case always gets the same trace, so that no import can store it twice."""
+    digits = "".join(digest([store.experiment_id, case_key, half]) for half in (0, 1))
+    return f"trace:/{store.locations[0]}/{digits}" if store.catalog else f"tr-{digits}"
+
+
+def expectation(trace_id: str, key: str, value: Any) -> Expectation:
+    return Expectation(key, value, AssessmentSource("HUMAN", "imported"), trace_id)
+
+
+def build_trace(
+    store: TraceStore,
+    trace_id: str,
+    example: Example,
+    name: str,
+    tags: Mapping[str, str],
+    time_ms: int,
+) -> Trace:
+    attributes = {
+        "mlflow.traceRequestId": trace_id,
+        "mlflow.spanType": "UNKNOWN",
+        "mlflow.spanInputs": example.inputs,
+        "mlflow.spanOutputs": example.outputs,
+    }
+    span = Span.from_dict(
+        {
+            "trace_id": trace_id,
+            "span_id": digest(trace_id),
+            "parent_span_id": None,
+            "name": _NAME,
+            "start_time_unix_nano": time_ms * 10**6,
+            "end_time_unix_nano": time_ms * 10**6,
+            "status": {"code": "STATUS_CODE_OK"},
+            "attributes": {
+                key: json.dumps(value, ensure_ascii=False)
+                for key, value in attributes.items()
+                if value is not None
+            },
+        }
+    )
+    info = TraceInfo(
+        trace_id=trace_id,
+        trace_location=_location(store),
+        request_time=time_ms,
+        execution_duration=0,
+        state=TraceState.OK,
+        request_preview=as_text(example.inputs)[:_PREVIEW_LENGTH] or None,
+        response_preview=as_text(example.outputs)[:_PREVIEW_LENGTH],
+        trace_metadata={"mlflow.trace_schema.version": "4" if store.catalog else "3"},
+        tags={**example.tags, **tags, IMPORTED: "true", "mlflow.traceName": _NAME},
+        assessments=[
+            *(imported_feedback(name, label, trace_id) for label in example.labels),
+            *(expectation(trace_id, *item) for item in (example.expectations or {}).items()),
+        ],
+    )
+    return Trace(info, TraceData([span]))
+
+
+def _location(store: TraceStore) -> TraceLocation:
+    if store.catalog:
+        return TraceLocation.from_databricks_uc_table_prefix(*store.locations[0].split("."))
+    return TraceLocation.from_experiment_id(store.experiment_id)
+
+
+def write_traces(store: TraceStore, traces: Sequence[Trace]) -> None:
+    """Each trace is stored with its labels in one step, and its span in a second."""
+    infos = store.each(store.client.start_trace, [trace.info for trace in traces])
+    write_spans(store, [Trace(info, t.data) for info, t in zip(infos, traces, strict=True)])
+
+
+def write_spans(store: TraceStore, traces: Sequence[Trace]) -> None:
+    spans = [span for trace in traces for span in trace.data.spans]
+    if store.catalog:
+        store.client.log_spans(store.catalog.full_otel_spans_table_name, spans)
+        return
+    if not store.on_databricks:
+        try:
+            store.client.log_spans(store.experiment_id, spans)
+            return
+        except (NotImplementedError, MlflowNotImplementedException):
+            pass
+        except MlflowException as error:
+            if error.error_code != "NOT_IMPLEMENTED":
+                raise
+
+    # Databricks outside Unity Catalog, and a store of plain files, keep spans as an artifact.
+    def upload(trace: Trace) -> None:
+        uri = add_databricks_profile_info_to_artifact_uri(
+            trace.info.tags["mlflow.artifactLocation"], store.client.tracking_uri
+        )
+        get_artifact_repository(uri).upload_trace_data(json.dumps(trace.data.to_dict()))
+
+    store.each(upload, traces)

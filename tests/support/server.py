@@ -1,0 +1,58 @@
+"""A real `mlflow server` on loopback, with its own SQLite store."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+
+
+@contextmanager
+def mlflow_server(folder):
+    """Yield the server's address. Its database, artifacts and log go in `folder`."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("MLFLOW_")} | {
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_MODEL_CATALOG_URI": "",
+    }
+    command = [
+        *(sys.executable, "-m", "mlflow", "server", "--workers", "1"),
+        *("--host", "127.0.0.1", "--port", str(port)),
+        *("--backend-store-uri", f"sqlite:///{folder}/server.db"),
+        *("--artifacts-destination", f"{folder}/artifacts"),
+    ]
+    log = folder / "server.log"
+    with log.open("w") as output:
+        # In a group of its own, so that its worker stops with it.
+        server = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        _wait_for(url, server, log)
+        yield url
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def _wait_for(url, server, log):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    deadline = time.monotonic() + 300
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), direct.open(f"{url}/health", timeout=5):
+            return
+        time.sleep(0.2)
+    raise RuntimeError(f"The MLflow server did not start:\n{log.read_text()}")
