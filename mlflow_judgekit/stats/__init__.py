@@ -3,6 +3,7 @@
 from mlflow_judgekit.stats._agreement import Agreement, Cell, Disagreement, agreement
 from mlflow_judgekit.stats._ceiling import Ceiling, ReviewerPair, ceiling
 from mlflow_judgekit.stats._comparison import Comparison, compare, compare_many
+from mlflow_judgekit.stats._rates import CorrectedRate, ErrorRates, corrected_rate, trend
 from mlflow_judgekit.stats._slices import Slice, slices
 
 __all__ = [
@@ -10,12 +11,16 @@ __all__ = [
     "Ceiling",
     "Cell",
     "Comparison",
+    "CorrectedRate",
     "Disagreement",
+    "ErrorRates",
     "ReviewerPair",
     "Slice",
     "agreement",
     "ceiling",
     "compare",
     "compare_many",
+    "corrected_rate",
     "slices",
+    "trend",
 ]

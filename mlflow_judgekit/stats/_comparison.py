@@ -13,6 +13,7 @@ from mlflow_judgekit.stats._agreement import Agreement, measure
 from mlflow_judgekit.stats._coding import (
     MISSING,
     Column,
+    Floats,
     Ints,
     Labelled,
     Runs,
@@ -134,11 +135,8 @@ class _Pair:
             undefined = dict.fromkeys(("kappa_delta", "delta_low", "delta_high", "p_value"), reason)
         else:
             draws = change_draws(human, self.before, self.after, self.seed)
-            low, high = interval(draws, self.delta, alpha)
+            low, high = _change_interval(draws, self.delta, alpha, proven=p_value <= ALPHA)
             if p_value > ALPHA:
-                # The test cannot rule out "no change", so the interval must not either.
-                low, high = min(low, 0.0), max(high, 0.0)
-            if low <= 0 <= high:
                 needed = labels_needed(len(human), self.delta, float(np.nanstd(draws)), alpha)
                 reason = _unsettled(self.delta, needed)
             elif doubt := self._doubt_from_missing_verdicts(alpha):
@@ -186,6 +184,14 @@ class _Pair:
         if not shared.any() or (not shared.all() and self._test(*both) > alpha):
             return "The change does not hold on the traces that both sides answered."
         return ""
+
+
+def _change_interval(draws: Floats, delta: float, tail: float, proven: bool) -> tuple[float, float]:
+    """The test is exact and the bootstrap is not, so the test says whether 0 is inside."""
+    if proven:
+        return interval(np.append(draws[draws * delta > 0], delta), delta, tail)
+    low, high = interval(draws, delta, tail)
+    return min(low, 0.0), max(high, 0.0)
 
 
 def labels_needed(n: int, gap: float, spread: float, alpha: float) -> int:

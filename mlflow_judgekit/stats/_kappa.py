@@ -54,7 +54,9 @@ def run_kappas(human: Ints, votes: Ints) -> Floats:
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
+    result = np.full(np.shape(top), np.nan)
+    np.divide(top, bottom, out=result, where=bottom > 0)
+    return result
 
 
 def over_runs(values: Floats) -> Floats:

@@ -1,0 +1,99 @@
+"""Simulation: how often the 95% interval holds the true kappa, and how wide it is."""
+
+from itertools import product
+
+import numpy as np
+
+from benchmarks.stats_common import parser, print_table, span, table_kappa
+from mlflow_judgekit import stats
+
+ACCURACIES = (0.7, 0.85, 0.95)
+# The chance that a run gives the judge's usual verdict on a trace, rather than a fresh one.
+STEADINESS = 0.8
+
+
+def pass_fail(passes, accuracy):
+    """Return the true confusion table of a simulated judge."""
+    errors = np.array([[accuracy, 1 - accuracy], [1 - accuracy, accuracy]])
+    return np.array([[1 - passes], [passes]]) * errors
+
+
+def categories(classes, accuracy):
+    shares = 1 / np.arange(1, classes + 1)
+    errors = np.where(np.eye(classes), accuracy, (1 - accuracy) / (classes - 1))
+    return shares[:, None] / shares.sum() * errors
+
+
+def one_to_five(accuracy):
+    distance = abs(np.subtract.outer(range(5), range(5)))
+    slips = np.where(distance, 0.25**distance, 0)
+    errors = accuracy * np.eye(5) + (1 - accuracy) * slips / slips.sum(axis=1, keepdims=True)
+    return np.array([[0.05], [0.1], [0.15], [0.3], [0.4]]) * errors
+
+
+def sample(truth, n, repeats, rng):
+    human = rng.choice(len(truth), n, p=truth.sum(axis=1))
+    edges = (truth / truth.sum(axis=1, keepdims=True)).cumsum(axis=1)[human, :-1]
+    luck = np.where(rng.random((repeats, n)) < STEADINESS, rng.random(n), rng.random((repeats, n)))
+    return human, (luck[..., None] > edges).sum(axis=-1)
+
+
+def plain_bootstrap_width(human, runs, rng):
+    """The Bayesian bootstrap with 0.5 on each cell of the 2x2 table, written out trace by trace."""
+    weights, prior = rng.exponential(size=(1000, len(human))), rng.gamma(0.5, size=(1000, 4))
+    tables = weights @ np.eye(4)[2 * human + runs] + prior
+    draws = table_kappa(tables.reshape(len(runs), -1, 2, 2)).mean(axis=0)
+    return np.ptp(np.quantile(draws, [0.025, 0.975]))
+
+
+def cell(truth, n, repeats, trials, figure="kappa", reference=False):
+    """Return coverage, mean width and the plain bootstrap's, over trials that have a kappa."""
+    rng = np.random.default_rng([n, repeats, *(truth.ravel() * 1e6).astype(int)])
+    weighted = figure == "kappa_weighted"
+    squares = np.subtract.outer(range(len(truth)), range(len(truth))) ** 2
+    true = table_kappa(truth, squares if weighted else None)
+    names = np.array(range(1, 6) if weighted else [f"c{k}" for k in range(len(truth))])
+    rows = []
+    for _ in range(trials):
+        human, runs = sample(truth, n, repeats, rng)
+        result = stats.agreement(names[human], names[runs], classes=names)
+        low, high = result[f"{figure}_low"], result[f"{figure}_high"]
+        if low is not None:
+            plain = plain_bootstrap_width(human, runs, rng) if reference else np.nan
+            rows.append((low <= true <= high, high - low, plain))
+    return np.mean(rows, axis=0)
+
+
+def pass_fail_rows(sizes, trials):
+    for n, passes, repeats in product(sizes, (0.5, 0.7, 0.9), (1, 5)):
+        truths = [pass_fail(passes, accuracy) for accuracy in ACCURACIES]
+        cells = np.array([cell(truth, n, repeats, trials, reference=True) for truth in truths])
+        width, plain = cells[:, 1:].mean(axis=0)
+        yield n, f"{passes:.0%}", repeats, span(cells[:, 0], ".1%"), f"{width:.3f}", f"{plain:.3f}"
+
+
+def other_rows(sizes, trials):
+    scales = {
+        "3 categories": ([categories(3, accuracy) for accuracy in ACCURACIES], "kappa"),
+        "20 categories": ([categories(20, accuracy) for accuracy in ACCURACIES], "kappa"),
+        "1 to 5": ([one_to_five(accuracy) for accuracy in (0.5, 0.7, 0.9)], "kappa"),
+        "1 to 5, weighted": ([one_to_five(a) for a in (0.5, 0.7, 0.9)], "kappa_weighted"),
+    }
+    for name, (truths, figure) in scales.items():
+        by_size = [
+            [cell(truth, n, repeats, trials, figure)[0] for truth in truths for repeats in (1, 5)]
+            for n in sizes
+        ]
+        yield name, *(span(coverages, ".1%") for coverages in by_size)
+
+
+def main():
+    sizes, trials = ((20, 50), 10) if parser(__doc__).parse_args().quick else ((20, 50, 200), 600)
+    print(f"{trials} trials for each of three judges, of different accuracy, in each row.\n")
+    columns = ("Traces", "Passes", "Runs", "Coverage", "Mean width", "Plain bootstrap's width")
+    print_table(columns, pass_fail_rows(sizes, trials))
+    print_table(("Scale, 1 and 5 runs", *(f"{n} traces" for n in sizes)), other_rows(sizes, trials))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""Quick, seeded versions of the simulations under benchmarks/."""
+
+import pytest
+
+from benchmarks import decisions, estimate_coverage, intervals
+
+
+@pytest.mark.parametrize(("n", "passes", "repeats"), [(20, 0.9, 1), (20, 0.5, 5), (50, 0.9, 5)])
+def test_the_interval_covers_and_is_as_narrow_as_the_plain_bootstrap(n, passes, repeats):
+    truth = intervals.pass_fail(passes, 0.85)
+    covered, width, plain = intervals.cell(truth, n, repeats, 150, reference=True)
+    assert covered >= 0.9
+    assert width == pytest.approx(plain, rel=0.02)
+
+
+def test_the_interval_covers_on_other_scales():
+    assert intervals.cell(intervals.categories(20, 0.85), 20, 1, 150)[0] >= 0.9
+    assert intervals.cell(intervals.one_to_five(0.7), 20, 1, 150, "kappa_weighted")[0] >= 0.9
+
+
+@pytest.mark.parametrize("repeats", [(1, 1), (1, 3)])
+def test_a_candidate_that_is_no_better_is_seldom_called_better(repeats):
+    assert decisions.called_better(decisions.fixes_as_many_as_it_breaks, 40, repeats, 200) <= 0.06
+
+
+def test_a_real_fix_is_usually_found():
+    assert decisions.called_better(decisions.fixes_16_percent, 40, (3, 3), 200) >= 0.75
+
+
+def test_the_corrected_rate_covers():
+    samples = estimate_coverage.simulated(100, 200, 0.6, (0.9, 0.7), 300)
+    assert estimate_coverage.outcomes(samples)[0] >= 0.92
