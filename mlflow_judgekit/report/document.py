@@ -37,6 +37,8 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     caption: str = ""
+    # A sentence that says where the whole table is. It is shown only if something was cut.
+    whole: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,94 @@
+"""Documents as Markdown, for MLflow's artifact viewer, run descriptions and pull requests."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+from mlflow_judgekit.report.document import (
+    Block,
+    Code,
+    Diff,
+    Document,
+    Headline,
+    Link,
+    Note,
+    Table,
+)
+from mlflow_judgekit.report.figures import as_table
+from mlflow_judgekit.report.text import Shown, address, diff_lines, fit_on_page, printable
+
+# Entities where some renderer, such as the one for MLflow's run descriptions, ignores a backslash.
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "&#96;", "$": "&#36;", "\\": "&#92;"}
+_ESCAPES = str.maketrans(_ENTITIES | {mark: f"\\{mark}" for mark in "*[]|~#"})
+_WORDS = re.compile(r"([\w.+:/@?=%-]+)", re.ASCII)
+_AUTOLINK = re.compile(r"://|www\.|@", re.IGNORECASE)
+_EMPHASIS = re.compile(r"(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+=]))(.)")
+
+
+def to_markdown(document: Document) -> str:
+    title = [f"# {_inline(document.title)}"] if document.title else []
+    parts = [_block(block, document) for block in document.blocks]
+    return "\n\n".join([*title, *parts]) + "\n"
+
+
+def _block(block: Block, document: Document) -> str:
+    if isinstance(block, Headline):
+        next_step = f"\n\n**Next:** {_paragraph(block.next_step)}" if block.next_step else ""
+        return _paragraph(block.text) + next_step
+    if isinstance(block, Note):
+        link = f" {_link(block.link)}" if block.link else ""
+        return (_paragraph(block.text) + link).strip()
+    if isinstance(block, Code):
+        body = _fenced(printable(block.text), "text")
+    elif isinstance(block, Diff):
+        body = _fenced("\n".join(f"{sign} {line}" for sign, line in diff_lines(block)), "diff")
+    else:
+        body = _table(fit_on_page(block if isinstance(block, Table) else as_table(block), document))
+    return f"## {_inline(block.title)}\n\n{body}" if block.title else body
+
+
+def _table(table: Shown) -> str:
+    def row(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    lines = [
+        row(map(_inline, table.columns)),
+        row("--:" if numeric else "---" for numeric in table.numeric),
+        *(row(map(_link, cells)) for cells in table.rows),
+    ]
+    body = "\n".join(lines) if table.rows else "None."
+    return f"{body}\n\n{_paragraph(table.caption)}".rstrip()
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _link(link: Link) -> str:
+    url = address(link)
+    text = _inline(link.text)
+    return f"[{text}]({quote(url, safe=':/#?&=%@+,')})" if url else text
+
+
+def _paragraph(text: str) -> str:
+    lines = (_inline(line.strip()) for line in printable(text).split("\n") if line.strip())
+    return "  \n".join(_BLOCK_START.sub(r"\1\\\2", line) for line in lines)
+
+
+def _inline(text: str) -> str:
+    """Escape text for one line. Renderers link an address even if escaped, so it becomes code."""
+    parts, plain = [], ""
+    for word in _WORDS.split(printable(text).replace("\n", " ↵ ")):
+        if _AUTOLINK.search(word):
+            code = word.rstrip(".:?") if _AUTOLINK.search(word.rstrip(".:?")) else word
+            parts += [_escape(plain), f"`{code}`"]
+            plain = word[len(code) :]
+        else:
+            plain += word
+    return "".join([*parts, _escape(plain)])
+
+
+def _escape(text: str) -> str:
+    return _EMPHASIS.sub(r"\\_", text.translate(_ESCAPES))

@@ -1,0 +1,63 @@
+"""The base of every result: one document, shown wherever the user is."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.report.document import Document
+
+
+def in_notebook() -> bool:
+    """Say whether output goes to a Jupyter or Databricks notebook."""
+    ipython = sys.modules.get("IPython")
+    return hasattr(ipython and ipython.get_ipython(), "kernel")
+
+
+class Rendered:
+    """Renders `document()`. Each renderer is imported when it is first used."""
+
+    def document(self) -> Document:
+        raise NotImplementedError
+
+    def show(self) -> None:
+        """Print the report, or display it if this is a notebook."""
+        if in_notebook():
+            sys.modules["IPython"].display.display(self)
+        else:
+            from mlflow_judgekit.report.terminal import show
+
+            show(self.document())
+
+    def to_html(self) -> str:
+        """Return the report as one self-contained page."""
+        from mlflow_judgekit.report.html import to_html
+
+        return to_html(self.document())
+
+    def to_markdown(self) -> str:
+        from mlflow_judgekit.report.markdown import to_markdown
+
+        return to_markdown(self.document())
+
+    def _repr_html_(self) -> str:
+        from mlflow_judgekit.report.html import to_fragment
+
+        return to_fragment(self.document())
+
+    def __str__(self) -> str:
+        from mlflow_judgekit.report.terminal import to_text
+
+        return to_text(self.document())
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclass(frozen=True, repr=False)
+class Result(Rendered, Record):
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # @dataclass keeps a __repr__ that the class itself holds, and replaces an inherited one.
+        if "__repr__" not in vars(cls):
+            cls.__repr__ = Rendered.__repr__  # type: ignore[method-assign]

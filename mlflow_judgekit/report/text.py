@@ -1,0 +1,135 @@
+"""What every renderer does alike: spelling a cell, cutting a table, comparing two texts."""
+
+import difflib
+import math
+import numbers
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mlflow_judgekit.report.document import Cell, Diff, Document, Link, Table
+
+DASH = "–"
+MAX_COLUMNS = 30
+# Control characters, line separators, direction overrides, and halves of a surrogate pair.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_WEB_ADDRESS = re.compile(r"(https?://|#/)[^\s\x00-\x1f\x7f-\x9f]+\Z")
+_MARKUP_PER_CELL = 10
+
+
+def printable(text: object) -> str:
+    """Spell out the characters that would drive a terminal, or that UTF-8 cannot hold."""
+    lines = str(text).replace("\r\n", "\n")
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], lines)
+
+
+def address(link: Link) -> str | None:
+    """Return the link's address if it is a web page's."""
+    return link.url if link.url and _WEB_ADDRESS.match(link.url) else None
+
+
+def number(value: float | None) -> str:
+    """Round to two decimals, keeping a small figure such as a cost or a p-value above zero."""
+    if value is None or not math.isfinite(value):
+        return DASH
+    if abs(value) < 1e-9:
+        return "0.00"
+    if abs(value) < 0.005:
+        return f"{value:.{-math.floor(math.log10(abs(value)))}f}"
+    return f"{value:,.2f}"
+
+
+def percent(share: float | None) -> str:
+    """Spell a share, never rounding "a few" to 0% or "nearly all" to 100%."""
+    if share is None:
+        return DASH
+    if 0 < share < 0.01:
+        return "under 1%"
+    return "over 99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def spell(cell: Cell) -> str:
+    if isinstance(cell, Link):
+        return printable(cell.text)
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, numbers.Integral):
+        return str(cell)
+    if cell is None or isinstance(cell, float):
+        return number(cell)
+    return printable(cell)
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The part of a table that a renderer shows. Its caption says what was left out."""
+
+    columns: list[str]
+    numeric: list[bool]
+    rows: list[list[Link]]
+    caption: str
+
+
+def fit(table: Table, *, rows: int, cell: int, characters: float = math.inf) -> Shown:
+    """Cut a table to that many rows, characters in a cell, and characters in all."""
+    columns = [shorten(printable(name), cell) for name in table.columns[:MAX_COLUMNS]]
+    shown: list[list[Link]] = []
+    clipped = False
+    for row in table.rows[:rows]:
+        cells = []
+        for value in row[:MAX_COLUMNS]:
+            text = spell(value)
+            clipped |= len(text) > cell
+            url = address(value) if isinstance(value, Link) else None
+            cells.append(Link(shorten(text, cell), url))
+        characters -= sum(len(c.text) + len(c.url or "") // 4 + _MARKUP_PER_CELL for c in cells)
+        if characters < 0 and shown:
+            break
+        shown.append(cells)
+
+    cuts = []
+    if len(shown) < len(table.rows):
+        cuts.append(f"Showing {len(shown):,} of {len(table.rows):,} rows.")
+    if len(columns) < len(table.columns):
+        cuts.append(f"Showing {len(columns)} of {len(table.columns):,} columns.")
+    if clipped:
+        cuts.append("Long text is cut at “…”.")
+    if cuts:
+        cuts.append(table.whole)
+    caption = printable(" ".join(filter(None, [table.caption, *cuts])))
+    numeric = [_is_numeric(table, index, len(shown)) for index in range(len(columns))]
+    return Shown(columns, numeric, shown, caption)
+
+
+def fit_on_page(table: Table, document: Document) -> Shown:
+    """Cut a table so that the page stays under 2 MB, even at five bytes to a character."""
+    tables = sum(isinstance(block, Table) for block in document.blocks)
+    return fit(table, rows=200, cell=600, characters=min(100_000, 300_000 / max(tables, 1)))
+
+
+def _is_numeric(table: Table, column: int, rows: int) -> bool:
+    cells = [row[column] for row in table.rows[:rows] if row[column] is not None]
+    return bool(cells) and all(
+        isinstance(cell, int | float) and not isinstance(cell, bool) for cell in cells
+    )
+
+
+def diff_lines(diff: Diff) -> Iterator[tuple[str, str]]:
+    """Yield every line of both texts after its sign: "-", "+" or a space."""
+    before, after = (printable(text).splitlines() for text in (diff.before, diff.after))
+    for change, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if change == "equal":
+            yield from ((" ", line) for line in before[a:b])
+        else:
+            yield from (("-", line) for line in before[a:b])
+            yield from (("+", line) for line in after[c:d])

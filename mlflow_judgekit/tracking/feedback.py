@@ -1,0 +1,115 @@
+"""One feedback on each trace of a run, which is what MLflow's run comparison shows."""
+
+import logging
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from types import TracebackType
+from typing import Any
+
+from mlflow.entities import AssessmentSource, Feedback
+from mlflow.tracing.client import TracingClient
+from mlflow.tracing.constant import AssessmentMetadataKey
+
+from mlflow_judgekit.report.text import printable, shorten
+from mlflow_judgekit.tracking.location import server_address, without_credentials
+from mlflow_judgekit.tracking.runs import Run
+from mlflow_judgekit.tracking.store import is_missing, store_errors
+
+_logger = logging.getLogger(__name__)
+_LINKS_PER_CALL = 100
+_MAX_RATIONALE = 10_000
+# After this many refusals in a row, the store is taken to refuse them all.
+_PATIENCE = 3
+
+
+class TraceFeedback:
+    """Writes in the background. A failure is counted and reported, and never ends the work."""
+
+    def __init__(self, run: Run, name: str) -> None:
+        self._run = run
+        self._name = name
+        self._written: list[str] = []
+        self._added = 0
+        self._refusals = 0
+        self._problem = ""
+
+    @property
+    def failed(self) -> int:
+        """How many feedbacks were not written, once the block has ended."""
+        return self._added - len(self._written)
+
+    def __enter__(self) -> "TraceFeedback":
+        with store_errors():
+            self._store = TracingClient(self._run.client.tracking_uri)
+        # A database has one writer at a time. A server is mostly waited for.
+        self._pool = ThreadPoolExecutor(4 if server_address() else 1, "judgekit-feedback")
+        return self
+
+    def add(
+        self,
+        trace_id: str | None,
+        value: Any,
+        rationale: str = "",
+        metadata: Mapping[str, object] | None = None,
+        *,
+        span_id: str | None = None,
+    ) -> None:
+        """Queue a feedback. None is no verdict. Databricks shows it on the root span's id."""
+        if trace_id is None:
+            return
+        details = {k: printable(v) for k, v in (metadata or {}).items() if v is not None}
+        text = shorten(printable(rationale or ""), _MAX_RATIONALE)
+        feedback = partial(
+            Feedback,
+            name=self._name,
+            value=value,
+            error=(text or "No verdict.") if value is None else None,
+            rationale=text or None,
+            source=AssessmentSource("CODE", "judgekit"),
+            metadata={**details, AssessmentMetadataKey.SOURCE_RUN_ID: self._run.id},
+            span_id=span_id,
+        )
+        self._added += 1
+        self._pool.submit(self._write, trace_id, feedback)
+
+    def _write(self, trace_id: str, feedback: Callable[[], Feedback]) -> None:
+        if self._attempt(lambda: self._store.log_assessment(trace_id, feedback())):
+            self._written.append(trace_id)
+
+    def _attempt(self, write: Callable[[], object]) -> bool:
+        if self._refusals >= _PATIENCE:
+            return False
+        try:
+            with store_errors():
+                write()
+        except Exception as error:
+            gone = is_missing(error.__cause__ or error)
+            self._refusals += not gone
+            self._problem = "The trace no longer exists." if gone else str(error)
+            return False
+        self._refusals = 0
+        return True
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
+    ) -> None:
+        try:
+            self._pool.shutdown(cancel_futures=kind is not None)
+        except BaseException:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+            raise
+        if kind is not None:
+            return
+        linked = True
+        for start in range(0, len(self._written), _LINKS_PER_CALL):
+            ids = self._written[start : start + _LINKS_PER_CALL]
+            linked &= self._attempt(partial(self._run.client.link_traces_to_run, ids, self._run.id))
+        if self.failed or not linked:
+            what = (
+                f"{self.failed} of {self._added} traces did not get the feedback {self._name!r}"
+                if self.failed
+                else "The traces could not be linked to the run"
+            )
+            problem = printable(without_credentials(self._problem))
+            _logger.warning("%s. The run still holds every verdict. %s", what, problem)

@@ -1,0 +1,56 @@
+"""Addresses of pages in the MLflow UI. Making one never calls the store."""
+
+import os
+from urllib.parse import quote, urlencode
+
+from mlflow.utils.workspace_context import get_request_workspace
+
+from mlflow_judgekit.tracking.location import on_databricks, server_address
+
+# Where `mlflow ui` serves a store that is a file or a database.
+LOCAL_UI = "http://127.0.0.1:5000"
+
+
+def ui_address() -> str | None:
+    """Return the root of the UI. JUDGEKIT_UI_URL names it where browsers use another address."""
+    address = os.environ.get("JUDGEKIT_UI_URL", "").rstrip("/") or server_address()
+    return address or (None if on_databricks() else LOCAL_UI)
+
+
+def trace_url(experiment_id: str | None, trace_id: str | None) -> str | None:
+    return _page(experiment_id, "traces", traceId=trace_id) if trace_id else None
+
+
+def run_url(experiment_id: str | None, run_id: str | None) -> str | None:
+    return _page(experiment_id, f"runs/{run_id}") if run_id else None
+
+
+def report_url(experiment_id: str | None, run_id: str | None) -> str | None:
+    return _page(experiment_id, f"runs/{run_id}/artifacts/report.html") if run_id else None
+
+
+def runs_comparison_url(
+    experiment_id: str | None, baseline_run_id: str | None, candidate_run_id: str | None
+) -> str | None:
+    if not (baseline_run_id and candidate_run_id):
+        return None
+    runs = {"selectedRunUuid": candidate_run_id, "compareToRunUuid": baseline_run_id}
+    return _page(experiment_id, "evaluation-runs", **runs)
+
+
+def judge_url(experiment_id: str | None, name: str, version: int | None = None) -> str | None:
+    return _page(experiment_id, "judges", selectedScorerName=name, selectedScorerVersion=version)
+
+
+def queue_url(experiment_id: str | None, queue_id: str) -> str | None:
+    return _page(experiment_id, "review-queue", selectedQueueId=queue_id)
+
+
+def _page(experiment_id: str | None, path: str, **query: object) -> str | None:
+    root = ui_address()
+    if root is None or experiment_id is None:
+        return None
+    prefix = "ml" if on_databricks() else "#"
+    given = {**query, "workspace": get_request_workspace()}
+    search = urlencode({k: v for k, v in given.items() if v is not None}, quote_via=quote)
+    return f"{root}/{prefix}/experiments/{quote(f'{experiment_id}/{path}')}?{search}".rstrip("?")

@@ -1,0 +1,240 @@
+"""Writing and finding our runs. Nothing here touches a run that the user has open."""
+
+import json
+import math
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import mlflow
+from mlflow import MlflowClient, entities
+from mlflow.exceptions import MlflowException
+from mlflow.tracking.context.registry import resolve_tags
+
+from mlflow_judgekit.core.errors import InputError, StoreError
+from mlflow_judgekit.core.record import plain
+from mlflow_judgekit.report.document import Document, Headline, Link, Note
+from mlflow_judgekit.report.html import to_html
+from mlflow_judgekit.report.markdown import to_markdown
+from mlflow_judgekit.report.spreadsheet import to_csv
+from mlflow_judgekit.report.text import printable, shorten
+from mlflow_judgekit.tracking import links
+from mlflow_judgekit.tracking.store import active_experiment_id, is_missing, store_errors
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SCHEMA_VERSION = 1
+TAG_PREFIX = "judgekit."
+# Under MLflow's limits, and under the 5,000 bytes that Databricks promises for a tag.
+_MAX_VALUE = 1500
+_MAX_DESCRIPTION_BYTES = 5000
+_MAX_KEY = 250
+_SAFE_IN_FILTER = re.compile(r"[\w.@:/-]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    experiment_id: str
+    client: MlflowClient
+
+    @store_errors()
+    def metrics(self, values: Mapping[str, float | Sequence[float | None] | None]) -> None:
+        """Log each figure once. A list is logged as steps, and None is left out."""
+        now = int(time.time() * 1000)
+        metrics = [
+            entities.Metric(_key(name), float(figure), now, step)
+            for name, value in values.items()
+            for step, figure in enumerate(value if isinstance(value, Sequence) else [value])
+            if figure is not None and math.isfinite(figure)
+        ]
+        self.client.log_batch(self.id, metrics=metrics, synchronous=True)
+
+    @store_errors()
+    def params(self, values: Mapping[str, object]) -> None:
+        params = [entities.Param(*item) for item in _texts(values).items()]
+        self.client.log_batch(self.id, params=params, synchronous=True)
+
+    @store_errors()
+    def tags(self, values: Mapping[str, object]) -> None:
+        tags = [entities.RunTag(*item) for item in _texts(values, TAG_PREFIX).items()]
+        self.client.log_batch(self.id, tags=tags, synchronous=True)
+
+    def json(self, filename: str, content: Mapping[str, Any]) -> None:
+        versioned = {**content, "schema_version": SCHEMA_VERSION}
+        try:
+            text = json.dumps(versioned, ensure_ascii=False, allow_nan=False, default=plain)
+        except (ValueError, TypeError):  # A NaN, or a key that is not text.
+            text = json.dumps(plain(versioned), ensure_ascii=False)
+        self._write({filename: text})
+
+    def table(self, filename: str, frame: "pd.DataFrame") -> None:
+        """Store a whole table as CSV."""
+        self._write({filename: to_csv(frame)})
+
+    @store_errors()
+    def report(self, document: Document) -> None:
+        """Store report.html and report.md, and describe the run by the report's conclusion."""
+        markdown = _inside_ui(to_markdown(document))
+        self._write({"report.html": to_html(document), "report.md": markdown})
+        description = self._description(document)
+        self.client.set_tag(self.id, "mlflow.note.content", description, synchronous=True)
+
+    def _description(self, document: Document) -> str:
+        report = Link("Open the report", links.report_url(self.experiment_id, self.id))
+        headlines = [block for block in document.blocks if isinstance(block, Headline)]
+        blocks: list[Headline | Note] = [
+            Headline(shorten(headline.text, 500), next_step=shorten(headline.next_step, 300))
+            for headline in headlines[:1]
+        ]
+        blocks.append(Note("", report))
+        itself = (None, report.url, links.run_url(self.experiment_id, self.id))
+        notes = [block for block in document.blocks if isinstance(block, Note)]
+        blocks += [note for note in notes if note.link and note.link.url not in itself]
+        while len((text := to_markdown(Document("", blocks))).encode()) > _MAX_DESCRIPTION_BYTES:
+            blocks.pop()
+        return _inside_ui(text)
+
+    @store_errors()
+    def _write(self, files: Mapping[str, str]) -> None:
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                for filename, text in files.items():
+                    path = Path(folder, filename)
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    # Half of a surrogate pair becomes \udXXX, which JSON reads back as it was.
+                    path.write_bytes(text.encode("utf-8", "backslashreplace"))
+                self.client.log_artifacts(self.id, folder)
+        except OSError as error:
+            raise MlflowException(f"{', '.join(files)} could not be stored: {error}") from error
+
+
+@contextmanager
+def logged_run(
+    kind: str,
+    name: str,
+    params: Mapping[str, object] | None = None,
+    tags: Mapping[str, object] | None = None,
+    experiment_id: str | None = None,
+) -> Iterator[Run]:
+    """Make a run that ends FINISHED, or FAILED on an error, or KILLED on an interruption."""
+    with store_errors():
+        experiment_id = experiment_id or active_experiment_id()
+        all_tags = _texts({**(tags or {}), "kind": kind}, TAG_PREFIX)
+        if parent := mlflow.active_run():
+            all_tags["mlflow.parentRunId"] = parent.info.run_id
+        client = MlflowClient()
+        run_name = shorten(printable(name), _MAX_KEY)
+        created = client.create_run(experiment_id, tags=resolve_tags(all_tags), run_name=run_name)
+    run = Run(created.info.run_id, experiment_id, client)
+    try:
+        run.params(params or {})
+        yield run
+    except BaseException as error:
+        # The first error is the one to report, even if the store has now gone too.
+        with suppress(StoreError), store_errors():
+            client.set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+    with store_errors():
+        client.set_terminated(run.id)
+
+
+@store_errors()
+def get_run(run_id: str) -> entities.Run:
+    try:
+        return MlflowClient().get_run(run_id)
+    except MlflowException as error:
+        if is_missing(error) or error.error_code == "INVALID_PARAMETER_VALUE":
+            raise InputError(
+                f"There is no run with the id {run_id!r}. Check the id and MLFLOW_TRACKING_URI; "
+                "`judgekit history NAME` lists a judge's evaluations."
+            ) from None
+        raise
+
+
+@store_errors()
+def read_json(run_id: str, filename: str) -> dict[str, Any]:
+    """Return what `Run.json` stored."""
+    run, client = get_run(run_id), MlflowClient()
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            stored = Path(client.download_artifacts(run_id, filename, folder)).read_bytes()
+        except (MlflowException, OSError) as error:
+            parent = filename.rpartition("/")[0] or None
+            if filename in [file.path for file in client.list_artifacts(run_id, parent)]:
+                raise MlflowException(f"{filename} could not be read: {error}") from error
+            kind = tag(run, "kind")
+            raise InputError(
+                f"The run {run_id} holds no {filename}. "
+                + (f"Its kind is {kind!r}, " if kind else "judgekit did not make it, ")
+                + f"and its status is {run.info.status}. Check the run id."
+            ) from None
+    try:
+        content: dict[str, Any] = json.loads(stored)
+        is_newer = content["schema_version"] > SCHEMA_VERSION
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{filename} in the run {run_id} is damaged. Run it again.") from None
+    if is_newer:
+        raise InputError(
+            f"{filename} in the run {run_id} has schema version {content['schema_version']}, and "
+            f"this mlflow-judgekit reads up to {SCHEMA_VERSION}. Upgrade it to read the run."
+        )
+    return content
+
+
+@store_errors()
+def find_runs(
+    kind: str, *, experiment_ids: Sequence[str] | None = None, deleted: bool = False, **tags: object
+) -> list[entities.Run]:
+    """Return our finished runs that have these tags, newest first. `deleted` adds deleted ones."""
+    wanted = _texts({**tags, "kind": kind}, TAG_PREFIX)
+    # MLflow's filters have no escape for a quote, so other values are only matched here.
+    clauses = [f"tags.`{k}` = '{v}'" for k, v in wanted.items() if _SAFE_IN_FILTER.fullmatch(v)]
+    searched = [active_experiment_id()] if experiment_ids is None else list(experiment_ids)
+    found: list[entities.Run] = []
+    token = None
+    while searched:
+        page = MlflowClient().search_runs(
+            searched,
+            " AND ".join([*clauses, "attributes.status = 'FINISHED'"]),
+            entities.ViewType.ALL if deleted else entities.ViewType.ACTIVE_ONLY,
+            order_by=["attributes.start_time DESC"],
+            page_token=token,
+        )
+        found += [run for run in page if wanted.items() <= run.data.tags.items()]
+        if not (token := page.token):
+            break
+    return found
+
+
+def tag(run: entities.Run, key: str) -> str | None:
+    """Return one of our tags."""
+    value: str | None = run.data.tags.get(TAG_PREFIX + key)
+    return value
+
+
+def _texts(values: Mapping[str, object], prefix: str = "") -> dict[str, str]:
+    return {
+        _key(prefix + key): shorten(printable(value), _MAX_VALUE)
+        for key, value in values.items()
+        if value is not None
+    }
+
+
+def _key(name: str) -> str:
+    """Replace what MLflow refuses in a key, which it also treats as a path."""
+    parts = re.sub(r"[^\w ./-]", "_", name[:_MAX_KEY]).split("/")
+    return "/".join(
+        part if part.strip(".") and not part.startswith("..") else "_" for part in parts
+    )
+
+
+def _inside_ui(markdown: str) -> str:
+    """Make links relative where the UI's address is only a guess, so they work on any port."""
+    return markdown.replace(f"]({links.LOCAL_UI}/#/", "](#/")
