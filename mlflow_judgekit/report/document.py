@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+Tone = Literal["good", "bad", "unsure"]
+
 
 @dataclass(frozen=True)
 class Link:
@@ -16,7 +18,7 @@ class Headline:
     """The conclusion in plain words, and what to do next."""
 
     text: str
-    tone: Literal["good", "bad", "unsure"] = "unsure"
+    tone: Tone = "unsure"
     next_step: str = ""
 
 
