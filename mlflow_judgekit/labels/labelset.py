@@ -46,6 +46,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def is_contested(example: Example, scale: Scale) -> bool:
+    return len({scale.read(label.value) for label in example.labels} - {None}) > 1
+
+
 def require_name(name: object) -> None:
     if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME_LENGTH:
         raise InputError(

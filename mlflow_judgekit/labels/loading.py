@@ -151,18 +151,33 @@ def _oldest_first(infos: Iterable[TraceInfo]) -> list[TraceInfo]:
     return sorted(infos, key=lambda info: (info.request_time, info.trace_id))
 
 
-def _no_labels(
-    name: str, place: str, skipped: Sequence[Skipped], infos: Iterable[TraceInfo]
-) -> InputError:
+def only_label_name() -> str:
+    """Return the name of the active experiment's labels, if they all have the same."""
+    with store_errors():
+        infos = TraceStore(active_experiment_id()).search(Selection())
+        names = _label_names(islice(infos, _SEARCHED_FOR_NAMES))
+    if len(names) != 1:
+        found = f"labels named {', '.join(map(repr, names[:20]))}" if names else "no labels"
+        raise InputError(f"The experiment's latest traces have {found}. Give --judge NAME.")
+    return names[0]
+
+
+def _label_names(infos: Iterable[TraceInfo]) -> list[str]:
     names = Counter(
         found.name
         for info in infos
         for found in info.assessments
         if is_human(found) and is_valid(found) and not found.name.startswith("mlflow.")
     )
+    return [name for name, _ in names.most_common()]
+
+
+def _no_labels(
+    name: str, place: str, skipped: Sequence[Skipped], infos: Iterable[TraceInfo]
+) -> InputError:
     lines = [f"There are no labels named {name!r} in {place}.", *map(str, skipped)]
-    if names:
-        listed = ", ".join(repr(other) for other, _ in names.most_common(20))
+    if names := _label_names(infos):
+        listed = ", ".join(map(repr, names[:20]))
         lines.append(f"The label names there are {listed}. --labels (labels= in Python) picks one.")
     lines.append(
         "To add labels, run `judgekit labels import FILE --judge NAME` or `judgekit review NAME`, "

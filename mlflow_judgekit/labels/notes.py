@@ -5,24 +5,30 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from mlflow_judgekit.core.record import plain
 from mlflow_judgekit.labels.cells import as_text
 
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-# What CSV or xlsx would lose or change: control characters, and Excel's own escapes for them.
-_FRAGILE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_|x005F_")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+# What each format would lose or change. xlsx has its own escapes for control characters.
+_FRAGILE_IN_CSV = re.compile("[\x00\ud800-\udfff]")
+_FRAGILE_IN_XLSX = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)|x(?=005F_)"
+)
 
 
-def flatten(row: Mapping[str, Any], *, quote: bool) -> tuple[dict[str, str], dict[str, list[str]]]:
+def flatten(row: Mapping[str, Any], *, xlsx: bool) -> tuple[dict[str, str], dict[str, list[str]]]:
     """Return each cell as text, and a note of those that were written as JSON or after a quote."""
+    fragile = _FRAGILE_IN_XLSX if xlsx else _FRAGILE_IN_CSV
     cells: dict[str, str] = {}
     note: dict[str, list[str]] = {}
     for column, value in row.items():
         text = as_text(value)
-        is_plain = isinstance(value, str) and value.strip() and not _FRAGILE.search(value)
+        is_plain = isinstance(value, str) and value.strip() and not fragile.search(value)
         if value is not None and not is_plain:
-            text = _FRAGILE.sub(_escaped, json.dumps(value, ensure_ascii=False))
+            text = fragile.sub(_escaped, json.dumps(plain(value), ensure_ascii=False))
             note.setdefault("json", []).append(column)
-        if quote and _FORMULA.match(text):
+        # A workbook's cell has a type. In CSV, only a quote keeps text from being a formula.
+        if not xlsx and _FORMULA.match(text):
             text = f"'{text}"
             note.setdefault("quoted", []).append(column)
         cells[column] = text
@@ -30,7 +36,7 @@ def flatten(row: Mapping[str, Any], *, quote: bool) -> tuple[dict[str, str], dic
 
 
 def _escaped(match: re.Match[str]) -> str:
-    return "".join(f"\\u{ord(character):04x}" for character in match[0])
+    return f"\\u{ord(match[0]):04x}"
 
 
 def restore(cells: Mapping[str, Any], note: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Whatever a user passes as `labels`, as a label set."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,10 @@ from mlflow.entities import Trace
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.example import Example
-from mlflow_judgekit.labels.files import read_labels
+from mlflow_judgekit.labels.files import FileOptions, read_labels
 from mlflow_judgekit.labels.formats import SUFFIXES
 from mlflow_judgekit.labels.labelset import LabelSet
-from mlflow_judgekit.labels.loading import labels_from_traces, load_labels
+from mlflow_judgekit.labels.loading import labels_from_traces, load_labels, only_label_name
 
 
 def resolve_labels(labels: Any, name: str) -> LabelSet:
@@ -25,6 +26,21 @@ def resolve_labels(labels: Any, name: str) -> LabelSet:
             f"None of the {len(found.examples):,} cases given has a label. Label some first."
         )
     return found
+
+
+def open_labels(source: str | None, name: str | None, options: Mapping[str, Any]) -> LabelSet:
+    """Read a file with the file options among `options`, or load a name with the filters."""
+    given = {key: value for key, value in options.items() if value is not None}
+    for_files = {key: given.pop(key) for key in FileOptions.__annotations__ if key in given}
+    if source and _is_path(source):
+        if given:
+            raise InputError(
+                "--tag, --since, --until and --filter are for stored labels, not files."
+            )
+        return read_labels(source, name or "label", **for_files)
+    if stray := sorted(for_files.keys() - {"classes"}):
+        raise InputError(f"--{stray[0].replace('_', '-')} is for files. Name a file, or drop it.")
+    return load_labels(source or name or only_label_name(), **given)
 
 
 def _resolve(labels: Any, name: str) -> LabelSet:

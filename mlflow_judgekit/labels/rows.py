@@ -91,6 +91,7 @@ def read_entry(row: Row, columns: Columns, problems: Problems) -> Entry:
         )
 
     label = by_role["label"] if text("label").strip() else None
+    tags = _tags(row, cells, columns, problems)
     entry = Entry(
         number=row.number,
         case_id=text("id") or None,
@@ -101,9 +102,9 @@ def read_entry(row: Row, columns: Columns, problems: Problems) -> Entry:
         label=label,
         reason=text("reason"),
         reviewer=text("reviewer") or UNNAMED_REVIEWER,
-        tags=_tags(row, cells, columns, problems),
+        tags=tags if note is not None else {k: v.strip() for k, v in tags.items() if v.strip()},
         picked=(note or {}).get("picked", RANDOM),
-        exported=note is not None,
+        exported=note is not None and "outputs" in columns.roles,
         untouched=note is not None and note.get("label") == spelling(label),
     )
     keys = {"id": [text("id")], "reviewer": [entry.reviewer], "expectations": entry.expectations}
@@ -125,7 +126,7 @@ def _tags(
         for key, value in (
             cell if column == "tags" and isinstance(cell, dict) else {name: cell}
         ).items():
-            if not (text := as_text(value).strip()) or key.startswith(OWN_PREFIXES):
+            if not (text := as_text(value)) or key.startswith(OWN_PREFIXES):
                 continue
             if len(key) > MAX_KEY_LENGTH or len(text) > MAX_TAG_LENGTH:
                 problems.add(
@@ -145,10 +146,7 @@ def settle_labels(
     labelled = [entry for entry in entries if entry.label is not None]
     if classes is None and all(entry.untouched for entry in labelled):
         return entries
-    if classes is not None:
-        scale = Scale.of(classes.split(",") if isinstance(classes, str) else classes)
-    else:
-        scale = _scale_without_typos([entry.label for entry in labelled])
+    scale = scale_of([entry.label for entry in labelled], classes)
     for entry in labelled:
         if scale.read(entry.label) is None:
             problems.add_role(
@@ -163,7 +161,10 @@ def settle_labels(
     return [e if e.untouched else replace(e, label=scale.read(e.label)) for e in entries]
 
 
-def _scale_without_typos(labels: list[Any]) -> Scale:
+def scale_of(labels: list[Any], classes: Iterable[object] | None) -> Scale:
+    """Return the listed scale, or the one that the labels fit once their typos are set aside."""
+    if classes is not None:
+        return Scale.of(classes.split(",") if isinstance(classes, str) else classes)
     try:
         return Scale.infer(labels)
     except ScaleError:

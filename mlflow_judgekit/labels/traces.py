@@ -14,6 +14,7 @@ from mlflow.utils.uri import is_databricks_uri
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.labels.cells import as_text
+from mlflow_judgekit.tracking.store import is_missing
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,7 +28,6 @@ _THREADS = 8
 _SAFE_IN_FILTER = re.compile(r"\w([\w .\-/:@]*\w)?")
 _AGO = re.compile(r"(\d{1,6})\s*([mhdw])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_MISSING = ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND")
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,9 @@ class TraceStore:
     def infos(self, trace_ids: Sequence[str]) -> dict[str, TraceInfo]:
         """Return those of the traces that exist, in this experiment or another."""
         if self.on_databricks:
-            found = self.each(lambda key: _or_none(self.client.get_trace_info, key), trace_ids)
+            found = self.each(
+                lambda key: unless_missing(self.client.get_trace_info, key), trace_ids
+            )
             return {key: info for key, info in zip(trace_ids, found, strict=True) if info}
         pages = self.each(
             self.client.store.batch_get_trace_infos, map(list, chunks(trace_ids, 100))
@@ -169,7 +171,7 @@ class TraceStore:
     def _fetch(self, batch: tuple[str | None, Sequence[str]]) -> list[Trace]:
         place, ids = batch
         if place is None:
-            trace = _or_none(self.client.get_trace, ids[0])
+            trace = unless_missing(self.client.get_trace, ids[0])
             return [trace] if trace else []
         # The client's own batches are of ten, and read every trace's assessments once more.
         return list(self.client.store.batch_get_traces(list(ids), place or None))
@@ -182,10 +184,10 @@ def _catalog_of(info: TraceInfo) -> str | None:
     return location.uc_schema.schema_location if location.uc_schema else None
 
 
-def _or_none(get: Callable[[str], R], trace_id: str) -> R | None:
+def unless_missing(get: Callable[..., R], *args: str) -> R | None:
     try:
-        return get(trace_id)
+        return get(*args)
     except MlflowException as error:
-        if error.error_code in _MISSING:
+        if is_missing(error) or "span data" in error.message:
             return None
         raise

@@ -49,7 +49,7 @@ def plan_update(info: TraceInfo, example: Example, name: str, marks: Mapping[str
         else:
             _plan_label(update, name, label)
     for key, value in example.tags.items():
-        if info.tags.get(key, "").strip() == value:
+        if info.tags.get(key, "").strip() == value.strip():
             continue
         if key in info.tags and assessments.IMPORTED not in info.tags:
             update.skips[KEPT_DETAIL] += 1

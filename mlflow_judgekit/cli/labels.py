@@ -1,0 +1,149 @@
+"""`judgekit labels`: import, export and check people's labels."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from mlflow_judgekit.cli.common import json_option, show
+
+F = TypeVar("F", bound=Callable[..., Any])
+_COLUMNS = ("id", "trace-id", "inputs", "outputs", "label", "reason", "reviewer", "expectations")
+
+
+def _stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return apply
+
+
+def _tags(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str] | None:
+    if bad := [pair for pair in pairs if "=" not in pair]:
+        raise click.BadParameter(f"write it as KEY=VALUE, not {bad[0]!r}.")
+    return dict(pair.split("=", 1) for pair in pairs) or None
+
+
+def file_options(function: F) -> F:
+    return _stacked(
+        *(
+            click.option(
+                f"--{role}", metavar="COLUMN", help=f"The {role} column, if named otherwise."
+            )
+            for role in _COLUMNS
+        ),
+        click.option("--classes", metavar="A,B,...", help="Every label that is allowed."),
+        click.option("--encoding", help="The file's encoding, such as cp932. By default, UTF-8."),
+        click.option("--sheet", help="The sheet of a workbook."),
+    )(function)
+
+
+def trace_options(function: F) -> F:
+    """Options that narrow which traces are read."""
+    return _stacked(
+        click.option(
+            "--tag",
+            "tags",
+            metavar="KEY=VALUE",
+            multiple=True,
+            callback=_tags,
+            help="Only traces with this tag.",
+        ),
+        click.option("--since", metavar="WHEN", help="From this date, time or age, such as 7d."),
+        click.option("--until", metavar="WHEN", help="Before this date, time or age."),
+        click.option("--filter", "filter_string", help="An MLflow trace search string."),
+    )(function)
+
+
+_judge_option = click.option(
+    "--judge",
+    "name",
+    metavar="NAME",
+    help="The labels' name. Needed if the experiment has several.",
+)
+
+
+@click.group()
+def command() -> None:
+    """Import, export and check people's labels.
+
+    \b
+    Example:
+      judgekit labels import labels.csv --judge refund_policy
+      judgekit labels check refund_policy
+      judgekit labels export labels.xlsx --judge refund_policy
+    """
+
+
+@command.command("import")
+@click.argument("file")
+@click.option(
+    "--judge",
+    "name",
+    metavar="NAME",
+    help="The judge whose name the labels bear. By default, that of their column.",
+)
+@file_options
+@json_option
+def import_command(file: str, name: str | None, as_json: bool, **options: Any) -> None:
+    """Store FILE (CSV, TSV, xlsx, JSON or JSON Lines) as traces with people's labels.
+
+    The columns are id, inputs, outputs, label, reason, reviewer and expectations; any others
+    become tags. With a trace_id column, the labels go on those traces. Nothing is stored unless
+    the whole file is sound, and importing again adds only what has changed.
+
+    \b
+    Example:
+      judgekit labels import labels.csv --judge refund_policy
+      judgekit labels import faq.xlsx --label accuracy --judge accuracy
+    """
+    from mlflow_judgekit.labels.importing import import_labels
+
+    show(
+        import_labels(file, options["label"] or "label" if name is None else name, **options),
+        as_json,
+    )
+
+
+@command.command("export")
+@click.argument("file")
+@_judge_option
+@trace_options
+@click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
+@json_option
+def export_command(
+    file: str, name: str | None, overwrite: bool, as_json: bool, **filters: Any
+) -> None:
+    """Write the labels to FILE (.csv, .tsv, .xlsx, .json or .jsonl), which imports back as is.
+
+    \b
+    Example:
+      judgekit labels export labels.xlsx --judge refund_policy --since 30d
+    """
+    from mlflow_judgekit.labels.exporting import export_labels
+    from mlflow_judgekit.labels.loading import load_labels, only_label_name
+
+    labels = load_labels(name or only_label_name(), **filters)
+    show(export_labels(labels, file, overwrite=overwrite), as_json)
+
+
+@command.command("check")
+@click.argument("source", metavar="[NAME|FILE]", required=False)
+@_judge_option
+@trace_options
+@file_options
+@json_option
+def check_command(source: str | None, name: str | None, as_json: bool, **options: Any) -> None:
+    """Look for problems in stored labels or in a file, and say whether there are enough.
+
+    \b
+    Example:
+      judgekit labels check refund_policy
+      judgekit labels check labels.csv --encoding cp932
+    """
+    from mlflow_judgekit.labels.resolve import open_labels
+    from mlflow_judgekit.workflows.check_labels import check_labels
+
+    show(check_labels(open_labels(source, name, options), classes=options["classes"]), as_json)

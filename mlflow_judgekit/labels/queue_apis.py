@@ -1,0 +1,170 @@
+"""MLflow's two unrelated review queue APIs, behind the same few calls."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
+
+from mlflow.genai import label_schemas, review_queues
+from mlflow.genai.databricks import review_queues as databricks
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.scale import Scale
+from mlflow_judgekit.labels.traces import unless_missing
+
+_INSTRUCTION = "Judge the reply. If it falls short, say why in one sentence about what it does."
+_MAX_OPTIONS = 10
+
+
+class QueueApi(Protocol):
+    def find(self, queue: str) -> str | None: ...
+    def ensure(self, queue: str, name: str, scale: Scale) -> str:
+        """Return the id of a queue that asks for the label `name`. What exists is kept."""
+
+    def assign(self, queue_id: str, reviewers: Sequence[str]) -> None: ...
+    def members(self, queue_id: str) -> set[str]:
+        """Return the queue's trace ids, as `item_id` spells them."""
+
+    def item_id(self, trace_id: str) -> str: ...
+    def add(self, queue_id: str, trace_ids: Sequence[str]) -> None: ...
+
+
+class OpenSourceQueues:
+    def __init__(self, experiment_id: str) -> None:
+        self.experiment_id = experiment_id
+
+    def find(self, queue: str) -> str | None:
+        found = unless_missing(
+            lambda: review_queues.get_review_queue(name=queue, experiment_id=self.experiment_id)
+        )
+        return found.queue_id if found else None
+
+    def ensure(self, queue: str, name: str, scale: Scale) -> str:
+        schema = unless_missing(
+            lambda: label_schemas.get_label_schema(name, experiment_id=self.experiment_id)
+        )
+        schema = schema or label_schemas.create_label_schema(
+            name,
+            type="feedback",
+            input=_answer(label_schemas, scale),
+            instruction=_INSTRUCTION,
+            enable_comment=True,
+            experiment_id=self.experiment_id,
+        )
+        _require_feedback(name, schema.type)
+        if queue_id := self.find(queue):
+            existing = review_queues.get_review_queue(queue_id)
+            # A reviewer's own queue asks every question.
+            _require_question(
+                queue,
+                name,
+                existing.queue_type == "user" or schema.schema_id in existing.schema_ids,
+            )
+            return queue_id
+        created = review_queues.create_review_queue(
+            queue,
+            queue_type="custom",
+            schema_ids=[schema.schema_id],
+            experiment_id=self.experiment_id,
+        )
+        return str(created.queue_id)
+
+    def assign(self, queue_id: str, reviewers: Sequence[str]) -> None:
+        users = review_queues.get_review_queue(queue_id).users
+        review_queues.update_review_queue(queue_id, users=[*users, *reviewers])
+
+    def members(self, queue_id: str) -> set[str]:
+        return {item.item_id for item in _every(review_queues.list_review_queue_items, queue_id)}
+
+    def item_id(self, trace_id: str) -> str:
+        return trace_id
+
+    def add(self, queue_id: str, trace_ids: Sequence[str]) -> None:
+        review_queues.add_items_to_review_queue(queue_id, item_ids=list(trace_ids))
+
+
+class DatabricksQueues:
+    def __init__(self, experiment_id: str, grant_access: bool) -> None:
+        self.experiment_id = experiment_id
+        # Left to itself, this API grants permissions on the experiment and its tables.
+        self.grant_access = grant_access
+
+    def find(self, queue: str) -> str | None:
+        queues = _every(databricks.list_review_queues, self.experiment_id)
+        return next((found.queue_id for found in queues if found.display_name == queue), None)
+
+    def ensure(self, queue: str, name: str, scale: Scale) -> str:
+        questions = _every(databricks.list_review_questions, self.experiment_id)
+        question = next((found for found in questions if found.title == name), None)
+        question = question or databricks.create_review_question(
+            self.experiment_id,
+            title=name,
+            type="FEEDBACK",
+            input=_answer(databricks, scale),
+            instruction=_INSTRUCTION,
+            enable_comment=True,
+        )
+        _require_feedback(name, question.type)
+        if queue_id := self.find(queue):
+            asked = databricks.resolve_effective_review_questions(self.experiment_id, queue_id)
+            _require_question(queue, name, any(found.title == name for found in asked))
+            return queue_id
+        created = databricks.create_review_queue(
+            self.experiment_id, queue, question_ids=[question.question_id], grant_access=False
+        )
+        return str(created.queue_id)
+
+    def assign(self, queue_id: str, reviewers: Sequence[str]) -> None:
+        for user in reviewers:
+            databricks.add_review_queue_member(
+                self.experiment_id, queue_id, user, grant_access=self.grant_access
+            )
+
+    def members(self, queue_id: str) -> set[str]:
+        items = _every(databricks.list_review_queue_items, self.experiment_id, queue_id)
+        return {self.item_id(item.trace_id) for item in items if item.trace_id}
+
+    def item_id(self, trace_id: str) -> str:
+        # Items leave out the Unity Catalog location.
+        return trace_id.rpartition("/")[2]
+
+    def add(self, queue_id: str, trace_ids: Sequence[str]) -> None:
+        databricks.add_review_queue_items(
+            self.experiment_id, queue_id, trace_ids=list(trace_ids), grant_access=self.grant_access
+        )
+
+
+def _answer(api: Any, scale: Scale) -> Any:
+    if scale.kind == "pass_fail":
+        return api.InputPassFail("Pass", "Fail")
+    if len(scale.classes) <= _MAX_OPTIONS:
+        return api.InputCategorical([str(value) for value in scale.classes])
+    if scale.kind == "integer":
+        return api.InputNumeric(scale.classes[0], scale.classes[-1])
+    raise InputError(
+        f"A review question offers {_MAX_OPTIONS} choices at most, and this scale has "
+        f"{len(scale.classes)}. Label these cases in a file instead."
+    )
+
+
+def _require_feedback(name: str, kind: Any) -> None:
+    if str(getattr(kind, "value", kind)).lower() == "expectation":
+        raise InputError(
+            f"The review question {name!r} collects expectations, not labels. "
+            "Rename it in the MLflow UI, then run this again."
+        )
+
+
+def _require_question(queue: str, name: str, is_asked: bool) -> None:
+    if not is_asked:
+        raise InputError(
+            f"The queue {queue!r} exists, but does not ask for {name!r}. "
+            "Name another with --queue (queue= in Python)."
+        )
+
+
+def _every(list_page: Callable[..., Any], *ids: str) -> Iterator[Any]:
+    token = None
+    while True:
+        page = list_page(*ids, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return

@@ -1,0 +1,84 @@
+"""Putting traces before people, with a record of how each was picked."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from mlflow.entities import TraceInfo
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.example import RANDOM
+from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.scale import PASS_FAIL, Scale
+from mlflow_judgekit.labels.assessments import labels_of, picked_tag
+from mlflow_judgekit.labels.labelset import require_name
+from mlflow_judgekit.labels.queue_apis import DatabricksQueues, OpenSourceQueues, QueueApi
+from mlflow_judgekit.labels.traces import TraceStore, chunks
+from mlflow_judgekit.tracking.links import queue_url
+from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
+
+
+@dataclass(frozen=True)
+class Queued(Record):
+    queue: str
+    queue_id: str
+    url: str | None
+    # The traces that were not in the queue before.
+    added: tuple[str, ...]
+
+
+def queue_api(store: TraceStore, *, grant_access: bool = False) -> QueueApi:
+    if store.on_databricks:
+        return DatabricksQueues(store.experiment_id, grant_access)
+    return OpenSourceQueues(store.experiment_id)
+
+
+def add_to_queue(
+    name: str,
+    trace_ids: Iterable[str],
+    *,
+    picked: str,
+    queue: str | None = None,
+    scale: Scale = PASS_FAIL,
+    reviewers: Sequence[str] = (),
+    grant_access: bool = False,
+    experiment_id: str | None = None,
+) -> Queued:
+    """Put traces in a queue that asks for the label `name`, creating what is missing.
+
+    `picked` is "random" for a random draw, or the cause for which they were chosen. It comes back
+    as `Example.picked`. Adding the same traces again changes nothing.
+    """
+    require_name(name)
+    if not picked.strip():
+        raise InputError("`picked` is empty. Say how the traces were chosen, such as 'random'.")
+    queue = (queue or name).strip()
+    ids = list(dict.fromkeys(trace_ids))
+    with store_errors():
+        store = TraceStore(experiment_id or active_experiment_id())
+        infos = store.infos(ids)
+        if missing := [key for key in ids if key not in infos or not store.holds(infos[key])]:
+            raise InputError(f"The experiment has no trace {missing[0]!r}. Nothing was queued.")
+        api = queue_api(store, grant_access=grant_access)
+        queue_id = api.ensure(queue, name, scale)
+        if reviewers:
+            api.assign(queue_id, [reviewers] if isinstance(reviewers, str) else reviewers)
+        # Marked first, so that no answer can arrive on a hard trace that still looks random.
+        record_pick(store, list(infos.values()), name, picked)
+        members = api.members(queue_id)
+        added = [key for key in ids if api.item_id(key) not in members]
+        for batch in chunks(added, 100):
+            api.add(queue_id, batch)
+        return Queued(queue, queue_id, queue_url(store.experiment_id, queue_id), tuple(added))
+
+
+def record_pick(store: TraceStore, infos: Sequence[TraceInfo], name: str, picked: str) -> None:
+    """A random draw makes any trace random. A cause marks only one that had no way in before."""
+    tag = picked_tag(name)
+
+    def record(info: TraceInfo) -> None:
+        is_new = tag not in info.tags and not labels_of(info, name, Counter())
+        if is_new or (picked == RANDOM and info.tags.get(tag, RANDOM) != RANDOM):
+            store.client.store.set_trace_tag(info.trace_id, tag, picked)
+
+    store.each(record, infos)

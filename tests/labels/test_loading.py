@@ -1,0 +1,165 @@
+from datetime import datetime, timedelta
+
+import mlflow
+import pytest
+from mlflow.entities import Feedback
+
+import mlflow_judgekit as jk
+from mlflow_judgekit.core.example import Label
+from mlflow_judgekit.labels import assessments, loading
+from mlflow_judgekit.labels.resolve import resolve_labels
+from tests.support.labelling import INPUTS, app_trace, cases, causes, correct, feedback, stored
+
+pytestmark = pytest.mark.usefixtures("experiment")
+AWKWARD = [
+    "a b.c",
+    "丁寧さ",
+    "it's",
+    'say "no"',
+    "a` IS NULL AND tags.`b",
+    "100%",
+    "a\\",
+    "a AND b",
+]
+
+
+def verdict(trace_id):
+    run = {"mlflow.assessment.sourceRunId": "r1"}
+    return feedback(trace_id, "pass", "Looks fine.", kind="LLM_JUDGE", by="model", metadata=run)
+
+
+def labels_on(trace_id):
+    return {example.id: example.labels for example in jk.load_labels("tone")}.get(trace_id)
+
+
+def test_each_reviewers_latest_valid_label_counts():
+    trace_id = app_trace()
+    verdict(trace_id)
+    feedback(trace_id, "Call back.", name="mlflow.notes")
+    feedback(trace_id, "pass", by="abe")
+    feedback(trace_id, "NG", "Curt.", by="abe")
+    correct(feedback(trace_id, True, "Hm.", by="default"), False, by="default")
+    edited = feedback(trace_id, False)
+    mlflow.update_assessment(trace_id, edited.assessment_id, Feedback("tone", True))
+    feedback(trace_id, ["pass"], by="mori")
+    assert labels_on(trace_id) == (
+        Label(True, "", "User"),
+        Label("NG", "Curt.", "abe"),
+        Label(False, "Hm.", "default"),
+        Label("pass", "", "mori"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("typed", "reason"),
+    [(None, ""), ("It is curt.", "It is curt."), ("Looks fine. But no.", "But no.")],
+)
+def test_a_correction_never_takes_the_judges_rationale_for_its_reason(typed, reason):
+    trace_id = app_trace()
+    first = correct(verdict(trace_id), "fail", typed)
+    assert labels_on(trace_id) == (Label("fail", reason, "User"),)
+    correct(first, "pass")
+    assert labels_on(trace_id) == (Label("pass", reason, "User"),)
+
+
+def test_what_is_skipped_is_counted_with_its_remedy():
+    feedback(app_trace(), True)
+    mlflow.log_feedback(trace_id=app_trace(), name="tone", value=True)
+    retracted = feedback(app_trace(), True)
+    mlflow.override_feedback(
+        trace_id=retracted.trace_id, assessment_id=retracted.assessment_id, value=False
+    )
+    feedback(app_trace(), True, kind="CODE", metadata={"mlflow.assessment.sourceRunId": "r1"})
+    feedback(app_trace(None), True)
+    feedback(app_trace(), " ")
+    feedback(app_trace(), True, metadata={"mlflow.trace.session": "s"})
+    verdict(app_trace())
+    labels = jk.load_labels("tone")
+    assert len(labels.examples) == 1
+    assert causes(labels) == {
+        assessments.NOT_HUMAN[0]: 2,
+        assessments.NO_VALUE[0]: 1,
+        assessments.WHOLE_SESSION[0]: 1,
+        loading.NO_OUTPUTS[0]: 1,
+    }
+
+
+def test_no_labels_is_one_error_with_what_was_skipped_and_the_names_that_exist():
+    mlflow.log_feedback(trace_id=app_trace(), name="tone", value=True)
+    feedback(app_trace(), True, name="Tone")
+    with pytest.raises(jk.InputError, match=r"(?s)no labels named 'tone'.*HUMAN source: 1.*'Tone'"):
+        jk.load_labels("tone")
+
+
+def test_text_comes_whole_from_the_span_with_only_the_users_tags():
+    trace_id = app_trace("x" * 5_000, tags={"team": "a"})
+    feedback(trace_id, True)
+    mlflow.log_expectation(trace_id=trace_id, name="facts", value=["a"])
+    (example,) = jk.load_labels("tone")
+    assert (example.inputs, example.outputs) == ({"question": "A question?"}, "x" * 5_000)
+    assert (example.tags, example.expectations) == ({"team": "a"}, {"facts": ["a"]})
+    assert example.trace.info.trace_id == trace_id
+
+
+def test_large_sets_do_not_keep_their_traces(monkeypatch):
+    jk.import_labels(cases(3), "tone")
+    monkeypatch.setattr(loading, "KEPT_TRACES", 2)
+    assert [example.trace for example in jk.load_labels("tone")] == [None] * 3
+
+
+def test_awkward_names_neither_break_nor_widen_a_search():
+    for name in AWKWARD:
+        jk.import_labels([{"outputs": name, "label": "pass", name: name}], name)
+        jk.import_labels([{"outputs": name, "label": "pass", name: name}], "all")
+    for name in AWKWARD:
+        assert [example.outputs for example in jk.load_labels(name)] == [name]
+        assert [example.outputs for example in jk.load_labels("all", tags={name: name})] == [name]
+
+
+def test_filters():
+    first, second, third = jk.import_labels(
+        [row | {"n": n} for n, row in enumerate(cases(3))], "tone"
+    )
+    middle = datetime.fromtimestamp((second.timestamp_ms + 0.5) / 1000)
+
+    def ids(**filters):
+        return [example.case_id for example in jk.load_labels("tone", **filters)]
+
+    assert ids(tags={"n": 1}) == ["c1"]
+    assert ids(since=middle) == ["c1", "c2"]
+    assert ids(since="1h", until=middle.isoformat()) == ["c0"]
+    assert ids(since=timedelta(days=1), filter_string="tags.n != '0'") == ["c1", "c2"]
+    with pytest.raises(jk.InputError, match="match the filters"):
+        ids(until="2001-01-01")
+    with pytest.raises(jk.InputError, match="not 'last week'"):
+        ids(since="last week")
+    with pytest.raises(jk.InputError, match="refused the filter 'n is one'"):
+        ids(filter_string="n is one")
+    assert loading.load_examples("tone", limit=2).examples == (second, third)
+    assert loading.load_examples().examples[0].content == first.content
+
+
+def test_everything_that_may_be_passed_as_labels(experiment):
+    path = INPUTS / "clean.csv"
+    labels = jk.import_labels(path, "tone")
+    bare = mlflow.search_traces(locations=[experiment], return_type="list", include_spans=False)
+    frame = mlflow.search_traces(locations=[experiment])
+    for given in (
+        None,
+        "tone",
+        path,
+        str(path),
+        labels,
+        list(labels),
+        stored(experiment) * 2,
+        bare,
+        frame,
+        labels.to_frame(),
+    ):
+        found = resolve_labels(given, "tone")
+        assert sorted((e.content, e.labels[0].value) for e in found) == sorted(
+            (e.content, e.labels[0].value) for e in labels
+        )
+    for given, message in ([], "has a label"), (3, "not 3"), ("absent.csv", "Cannot read"):
+        with pytest.raises(jk.InputError, match=message):
+            resolve_labels(given, "tone")
