@@ -41,6 +41,8 @@ class Table:
     caption: str = ""
     # A sentence that says where the whole table is. It is shown only if something was cut.
     whole: str = ""
+    # Columns that a terminal leaves out when it is too narrow for them.
+    optional: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ class Point:
     low: float | None = None
     high: float | None = None
     label: str = ""
+    # Drawn as a ring: a figure that is not to be taken at face value.
+    hollow: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """Documents in a terminal. Text reaches rich only as `Text`, so it is never read as markup."""
 
 import io
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
 
 from rich import box
 from rich import table as rich_table
@@ -26,13 +29,15 @@ from mlflow_judgekit.report.document import (
 )
 from mlflow_judgekit.report.text import Shown, address, diff_lines, fit, printable, shorten
 
+# The lines that one table may take. One too wide for the screen is shown as records.
 ROWS = 30
-# A table too wide for the screen is shown as records, which take several lines each.
-RECORD_LINES = 24
 CELL = 200
 _TONES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow"}
 _SIGNS = {"+": "green", "-": "red", " ": "dim"}
-_BAR = 31
+_BAR = 21
+_GAP = 2
+_LONGEST_ID = 35
+_NARROWEST_PROSE = 24
 
 
 def show(document: Document) -> None:
@@ -91,8 +96,11 @@ def _block(block: Block, width: int) -> Iterator[RenderableType]:
             yield _text(f"{sign} {line}", _SIGNS[sign], whole=True)
     elif isinstance(block, Table):
         yield from _table(block, width)
+    elif isinstance(block, IntervalFigure):
+        yield from _figure(block, block.rows[:ROWS])
     else:
-        yield from _figure(figures.as_intervals(block))
+        turned = figures.as_intervals(block)
+        yield from _figure(turned, turned.rows[-ROWS:])
 
 
 def _cell(cell: Link) -> Text:
@@ -100,40 +108,56 @@ def _cell(cell: Link) -> Text:
 
 
 def _table(table: Table, width: int) -> Iterator[RenderableType]:
+    if table.optional and not _column_widths(fit(table, rows=ROWS, cell=CELL), width):
+        kept = [i for i, name in enumerate(table.columns) if name not in table.optional]
+        rows = [[row[i] for i in kept] for row in table.rows]
+        table = replace(table, columns=[table.columns[i] for i in kept], rows=rows)
     shown = fit(table, rows=ROWS, cell=CELL)
     if not shown.rows:
         yield _text("None.")
-    elif _fits(shown, width):
-        yield _grid(shown)
+    elif widths := _column_widths(shown, width):
+        heights = accumulate(max(map(_height, row, widths)) for row in shown.rows)
+        shown = fit(table, rows=max(3, sum(height <= ROWS for height in heights)), cell=CELL)
+        yield _grid(shown, widths)
     else:
-        shown = fit(table, rows=max(3, RECORD_LINES // (len(shown.columns) + 1)), cell=CELL)
+        heights = accumulate(1 + sum(_height(c, width - 20) for c in row) for row in shown.rows)
+        shown = fit(table, rows=max(2, sum(height <= ROWS for height in heights)), cell=CELL)
         yield from _records(shown)
     if shown.caption:
         yield _text(shown.caption, "dim")
 
 
-def _fits(table: Shown, width: int) -> bool:
-    """Say whether the columns fit side by side, if headings and long text are wrapped."""
-    needed = 0
+def _height(cell: Link, width: int) -> int:
+    return math.ceil(cell_len(cell.text) / max(width, 1))
+
+
+def _column_widths(table: Shown, width: int) -> list[int] | None:
+    """Fit the columns side by side if that can be done, wrapping headings and then long text."""
+    room = width - _GAP * (len(table.columns) - 1)
+    widths, least, unwrapped = [], [], []
     for index, name in enumerate(table.columns):
-        widest = max(cell_len(row[index].text) for row in table.rows)
-        needed += 2 + max([min(widest, 32), *map(cell_len, name.split())])
-    return needed - 2 <= width
+        text = max((cell_len(row[index].text) for row in table.rows), default=0)
+        heading = max(map(cell_len, name.split()), default=1)
+        unwrapped.append(max(text, cell_len(name), 1))
+        widths.append(max(text, heading))
+        # A figure or an id is never split.
+        least.append(max(text if text <= _LONGEST_ID else _NARROWEST_PROSE, heading))
+    if sum(unwrapped) <= room:
+        return unwrapped
+    if sum(least) > room:
+        return None
+    while sum(widths) > room:
+        widest = max(range(len(widths)), key=lambda i: widths[i] - least[i])
+        widths[widest] -= 1
+    return widths
 
 
-def _grid(table: Shown) -> rich_table.Table:
+def _grid(table: Shown, widths: list[int]) -> rich_table.Table:
     grid = rich_table.Table(
-        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, _GAP - 1, 0, 0)
     )
-    for index, (name, numeric) in enumerate(zip(table.columns, table.numeric, strict=True)):
-        widest = max(cell_len(row[index].text) for row in table.rows)
-        grid.add_column(
-            _text(name),
-            justify="right" if numeric else "left",
-            overflow="fold",
-            # Only long text gives way, so a figure or an id is never split.
-            width=max([widest, *map(cell_len, name.split())]) if widest <= 32 else None,
-        )
+    for name, numeric, width in zip(table.columns, table.numeric, widths, strict=True):
+        grid.add_column(_text(name), justify="right" if numeric else "left", width=width)
     for row in table.rows:
         grid.add_row(*map(_cell, row))
     return grid
@@ -150,13 +174,13 @@ def _records(table: Shown) -> Iterator[RenderableType]:
         yield Padding(record, (1 if index else 0, 0, 0, 2), expand=False)
 
 
-def _figure(figure: IntervalFigure) -> Iterator[RenderableType]:
+def _figure(figure: IntervalFigure, rows: Sequence[Interval]) -> Iterator[RenderableType]:
     axis = figures.value_axis(figure)
     grid = rich_table.Table.grid(padding=(0, 2, 0, 0))
     grid.add_column(overflow="fold")
     grid.add_column(no_wrap=True, style="blue")
     grid.add_column(no_wrap=True)
-    for row in figure.rows[:ROWS]:
+    for row in rows:
         estimate = figures.estimate(row.value, row.low, row.high)
         grid.add_row(_text(shorten(row.label, 60)), _text(_bar(row, axis)), _text(estimate))
     low, high = f"{axis.ticks[0]:g}", f"{axis.ticks[-1]:g}"
