@@ -2,7 +2,8 @@
 
 from mlflow_judgekit.stats._agreement import Agreement, Cell, Disagreement, agreement
 from mlflow_judgekit.stats._ceiling import Ceiling, ReviewerPair, ceiling
-from mlflow_judgekit.stats._comparison import Comparison, compare, compare_many
+from mlflow_judgekit.stats._coding import encode_labels
+from mlflow_judgekit.stats._comparison import Comparison, compare, compare_many, labels_needed
 from mlflow_judgekit.stats._rates import CorrectedRate, ErrorRates, corrected_rate, trend
 from mlflow_judgekit.stats._slices import Slice, slices
 
@@ -21,6 +22,8 @@ __all__ = [
     "compare",
     "compare_many",
     "corrected_rate",
+    "encode_labels",
+    "labels_needed",
     "slices",
     "trend",
 ]

@@ -8,11 +8,7 @@ from mlflow_judgekit.core.record import Record
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Figures(Record):
-    """Prints as its summary, then its single figures.
-
-    The renderings are on a class of their own so that a workflow's result, which mixes in the
-    report's, can override them.
-    """
+    """Prints as its summary in plain words, then its single figures."""
 
     summary: str
 
@@ -25,11 +21,10 @@ class Figures(Record):
         ]
 
     def __repr__(self) -> str:
-        if hasattr(super(), "document"):
-            return super().__repr__()
         return "\n".join([self.summary, *(f"  {k:<22}{v}" for k, v in self._figures())])
 
     def _repr_html_(self) -> str:
+        # A workflow's result mixes in a full report after this class.
         if hasattr(super(), "document"):
             return str(super()._repr_html_())  # type: ignore[misc]
         rows = "".join(f"<tr><th>{k}</th><td>{v}</td></tr>" for k, v in self._figures())

@@ -1,7 +1,7 @@
 """Agreement by tag."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +15,7 @@ from mlflow_judgekit.stats._coding import Column, Labelled, Runs, as_list
 SMALL = 20
 # A tag with more values than this names traces, as an id does, rather than grouping them.
 MAX_VALUES = 50
+MAX_VALUES_ASKED_FOR = 1000
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -36,9 +37,10 @@ def slices(
     tags: Iterable[Mapping[str, str]],
     *,
     scale: Scale | None = None,
+    by: Collection[str] | None = None,
     seed: int = 0,
 ) -> list[Slice]:
-    """Measure each value of each tag. Tags that are unique to a trace, such as ids, are skipped."""
+    """Measure each value of the tags in `by`, or else of every tag that groups traces."""
     labelled = Labelled(human, scale)
     votes, tagged = labelled.votes(runs), as_list(tags, "tags")
     if len(tagged) != labelled.total:
@@ -49,12 +51,17 @@ def slices(
     groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for place, row in enumerate(labelled.rows.tolist()):
         for tag, value in tagged[row].items():
-            if spelling(value):
+            if (by is None or tag in by) and spelling(value):
                 groups[tag][str(value).strip()].append(place)
     found = []
     for tag, values in sorted(groups.items()):
-        if len(values) > MAX_VALUES or len(values) == len(votes):
+        if by is None and (len(values) > MAX_VALUES or len(values) == len(votes)):
             continue
+        if len(values) > MAX_VALUES_ASKED_FOR:
+            raise InputError(
+                f"{tag!r} has {len(values):,} different values, and the limit for slices is "
+                f"{MAX_VALUES_ASKED_FOR:,}. Slice by something coarser."
+            )
         for value, places in sorted(values.items()):
             figures = measure(labelled.only(np.array(places)), votes[places], seed)
             found.append(Slice(**vars(figures), tag=tag, value=value, small=len(places) < SMALL))
