@@ -1,0 +1,121 @@
+"""Why a call failed, what to do about it, and how to say so without giving a key away."""
+
+import contextlib
+import enum
+import os
+import re
+import time
+from collections.abc import Iterable, Mapping
+from email.utils import parsedate_to_datetime
+
+from mlflow_judgekit.core.verdict import Verdict
+
+MAX_MESSAGE = 1000
+# A provider that asks for a longer wait has spent its quota for the hour or the day.
+MAX_RETRY_AFTER = 300.0
+
+KEY_REMEDY = (
+    "Check the provider's key, such as OPENAI_API_KEY, or DATABRICKS_HOST and DATABRICKS_TOKEN, "
+    "and that it may use this model."
+)
+MODEL_REMEDY = "Check the model's name, and the address in base_url or OPENAI_BASE_URL."
+QUOTA_REMEDY = "Raise the quota, or wait until it renews."
+DOWN_REMEDY = (
+    "Check that the server is running, and the address in base_url, OPENAI_BASE_URL "
+    "or DATABRICKS_HOST."
+)
+
+SECRET_NAME = re.compile(r"key|token|secret|password|auth|cookie|signature", re.I)
+_KEY_SHAPES = re.compile(r"\b(sk-[\w*.-]{6,}|dapi[0-9a-f]{16,}\S*)|(?<=Bearer )[\w*.~+/=-]{12,}")
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=\?)[\w-]+=[^\s'\"]+")
+_BAD_KEY = re.compile(
+    r"(invalid|incorrect|missing|bad|expired|revoked)[ _-](x-)?(api[ _-]?key|access token|credent)"
+    r"|api[ _-]?key.{0,40}(not valid|invalid|must be set|expired)|unauthori[sz]ed|unauthenticated"
+    r"|authentication[ _]?(error|failed)|cannot configure default credentials"
+    r"|token (is |has )?expired|permission_denied",
+    re.I,
+)
+_NO_MODEL = re.compile(
+    r"model_not_found|(endpoint|deployment)_?not_?found|(unknown|invalid|no such) model\b"
+    r"|\b(model|endpoint|deployment)\b.{0,100}(does not exist|not found)|no suitable adapter",
+    re.I,
+)
+_NO_QUOTA = re.compile(r"exceeded your current quota|credit balance|billing.hard.limit", re.I)
+# Some providers word a limit for each minute just like a spent quota.
+_SOON = re.compile(r"(retry|try again) (in|after)|per.?min", re.I)
+
+
+class Kind(enum.Enum):
+    FATAL = "no call can succeed"
+    REFUSED = "this call cannot succeed"
+    UNPARSABLE = "the model answered, but gave no verdict"
+    THROTTLED = "the provider wants fewer calls"
+    TIMEOUT = "no reply came in time"
+    UNREACHABLE = "no connection could be made"
+    TRANSIENT = "another try may succeed"
+
+
+class Failure(Exception):
+    """One try that gave no verdict. `paid` holds the text and tokens of an unparsable reply."""
+
+    def __init__(
+        self,
+        kind: Kind,
+        message: str,
+        *,
+        remedy: str = "",
+        retry_after: float | None = None,
+        paid: Verdict | None = None,
+    ) -> None:
+        self.message = redact(message)[:MAX_MESSAGE]
+        super().__init__(self.message)
+        self.kind = kind
+        self.remedy = remedy
+        self.retry_after = retry_after
+        self.paid = paid
+
+
+def fatal_remedy(status: int | None, text: str) -> str | None:
+    """Return the remedy if this error would meet every call: a key, a model or a quota."""
+    if status == 401 or _BAD_KEY.search(text):
+        return KEY_REMEDY
+    if status in (404, 405) or _NO_MODEL.search(text):
+        return MODEL_REMEDY
+    spent = _NO_QUOTA.search(text) and not _SOON.search(text)
+    return QUOTA_REMEDY if status == 402 or "insufficient_quota" in text or spent else None
+
+
+def http_failure(status: int, headers: Mapping[str, str], message: str) -> Failure:
+    wait = retry_after(headers)
+    if wait is not None and wait > MAX_RETRY_AFTER:
+        message += f" The provider asks for a wait of {wait:,.0f} seconds."
+        return Failure(Kind.FATAL, message, remedy=QUOTA_REMEDY)
+    if status >= 500 or status in (408, 409):
+        return Failure(Kind.TRANSIENT, message, retry_after=wait)
+    if remedy := fatal_remedy(status, message):
+        return Failure(Kind.FATAL, message, remedy=remedy)
+    if status == 429:
+        return Failure(Kind.THROTTLED, message, remedy=QUOTA_REMEDY, retry_after=wait)
+    # A firewall or a guardrail may answer 403 to one text alone.
+    return Failure(Kind.REFUSED, message, remedy=KEY_REMEDY if status == 403 else "")
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Return the seconds that the provider asks us to wait, given as a number or a date."""
+    for name, unit in (("Retry-After-Ms", 0.001), ("Retry-After", 1.0)):
+        with contextlib.suppress(KeyError, ValueError):
+            return max(0.0, float(headers[name]) * unit)
+    with contextlib.suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["Retry-After"]).timestamp() - time.time())
+    return None
+
+
+def redact(text: str, secrets: Iterable[str] = ()) -> str:
+    """Hide the given secrets, those in the environment, and whatever is shaped like a key."""
+    known = [*secrets, *(value for name, value in os.environ.items() if SECRET_NAME.search(name))]
+    # A header's value may be a scheme and then the key. Short values would hide ordinary words.
+    keys = {value.split()[-1] for value in known if value.strip()}
+    for key in sorted(keys, key=len, reverse=True):
+        if len(key) >= 6:
+            text = text.replace(key, "[hidden]")
+    return _URL_SECRETS.sub("[hidden]", _KEY_SHAPES.sub("[hidden]", text))
