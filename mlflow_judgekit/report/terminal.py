@@ -31,6 +31,7 @@ from mlflow_judgekit.report.text import Shown, address, diff_lines, fit, printab
 
 # The lines that one table may take. One too wide for the screen is shown as records.
 ROWS = 30
+RECORD_LINES = 40
 CELL = 200
 _TONES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow"}
 _SIGNS = {"+": "green", "-": "red", " ": "dim"}
@@ -121,7 +122,7 @@ def _table(table: Table, width: int) -> Iterator[RenderableType]:
         yield _grid(shown, widths)
     else:
         heights = accumulate(1 + sum(_height(c, width - 20) for c in row) for row in shown.rows)
-        shown = fit(table, rows=max(2, sum(height <= ROWS for height in heights)), cell=CELL)
+        shown = fit(table, rows=max(1, sum(height <= RECORD_LINES for height in heights)), cell=CELL)
         yield from _records(shown)
     if shown.caption:
         yield _text(shown.caption, "dim")
