@@ -21,6 +21,7 @@ from mlflow_judgekit.scoring.chat import (
 )
 from mlflow_judgekit.scoring.failures import DOWN_REMEDY, KEY_REMEDY, Failure, Kind, redact
 from mlflow_judgekit.scoring.lane import OPENING, Caller, Lane
+from mlflow_judgekit.scoring.local import LocalCaller, is_local
 from mlflow_judgekit.scoring.pace import Deadline, Gate
 from mlflow_judgekit.scoring.threads import Workers, call_scorer
 
@@ -43,9 +44,9 @@ class Callers:
         self._local_worker = Workers()
 
     def of(self, scorer: Scorer) -> Caller:
-        if _provider(scorer) == "local" and internals.parts_of(scorer) == [scorer]:
+        if is_local(scorer) and internals.parts_of(scorer) == [scorer]:
             return self._local(scorer)
-        if local := [p for p in internals.parts_of(scorer) if _provider(p) == "local"]:
+        if local := [p for p in internals.parts_of(scorer) if is_local(p)]:
             raise InputError(
                 f"{scorer.name!r} holds the judge {local[-1].name!r}, whose model "
                 f"{local[-1].model} only judgekit can call, and not from inside another scorer. "
@@ -95,13 +96,10 @@ class Callers:
         return Caller(self._lanes[route], ask, urls)
 
     def _local(self, judge: Any) -> Caller:
-        from mlflow_judgekit.scoring.local import LocalCaller
-
-        # Loading the model waits for the first call, which a dry run never makes.
-        caller = functools.cache(lambda: LocalCaller(judge))
+        caller = LocalCaller(judge)
 
         async def ask(example: Example, _: dict[str, Any]) -> Verdict:
-            verdict = await self._local_worker.run(lambda: caller()(example))
+            verdict = await self._local_worker.run(lambda: caller(example))
             if verdict.error is not None:
                 raise Failure(Kind.REFUSED, verdict.error, paid=verdict)
             return verdict

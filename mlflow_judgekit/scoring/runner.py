@@ -95,6 +95,10 @@ class Runner:
         """Return how many calls `score_many` would make if none failed. Makes none."""
         return len(self._plan(batches).calls)
 
+    def check(self, batches: Sequence[Batch]) -> None:
+        """Raise what `score_many` would raise before its first call."""
+        self._afford(len(self._plan(batches).calls))
+
     def score(
         self,
         judge: Scorer,
@@ -108,12 +112,7 @@ class Runner:
     def score_many(self, batches: Sequence[Batch]) -> list[Verdicts]:
         """Return a table of verdicts for each batch. All batches are in flight together."""
         plan = self._plan(batches)
-        if self._max_calls is not None and self.calls + len(plan.calls) > self._max_calls:
-            made = f" after the {self.calls:,} already made" if self.calls else ""
-            raise BudgetError(
-                f"This needs {len(plan.calls):,} model calls{made}, but max_calls is "
-                f"{self._max_calls:,}. Raise max_calls, or use fewer repeats or traces."
-            )
+        self._afford(len(plan.calls))
         self._scored = True
         verdicts = plan.verdicts
         watchers = defaultdict(list)
@@ -183,6 +182,14 @@ class Runner:
         if self._journal:
             self._journal.add(key, verdict)
         self._known[key] = verdict
+
+    def _afford(self, calls: int) -> None:
+        if self._max_calls is not None and self.calls + calls > self._max_calls:
+            made = f" after the {self.calls:,} already made" if self.calls else ""
+            raise BudgetError(
+                f"This needs {calls:,} model calls{made}, but max_calls is "
+                f"{self._max_calls:,}. Raise max_calls, or use fewer repeats or traces."
+            )
 
     def _spend(self) -> None:
         if self.calls == self._max_calls:
