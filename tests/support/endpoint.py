@@ -4,7 +4,8 @@ import asyncio
 import inspect
 import json
 import threading
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 
 from aiohttp import web
 
@@ -14,6 +15,8 @@ class Call:
     path: str
     headers: dict
     body: dict
+    request: object = field(default=None, repr=False, compare=False)
+    arrived: float = field(default_factory=time.monotonic, compare=False)
 
     @property
     def system(self):
@@ -48,28 +51,54 @@ def refusal(status, message, headers=None, code=None):
     return web.json_response(error, status=status, headers=headers)
 
 
+def reset(call):
+    """Drop the connection without a reply."""
+    call.request.transport.abort()
+    return web.Response()
+
+
+async def after(seconds, reply="pass"):
+    await asyncio.sleep(seconds)
+    return reply
+
+
 class Endpoint:
     """Answers with `script(call)`, which may be async: a response, or just a judge's result."""
 
-    def __init__(self, script=lambda call: "pass"):
+    def __init__(self, script=lambda call: "pass", *, tls=None, route="/chat/completions"):
         self.script = script
         self.calls = []
+        self.most_at_once = 0
+        self._at_once = 0
+        self._tls = tls
+        self._route = route
 
     async def _handle(self, request):
-        if not request.path.endswith("/chat/completions"):
+        if not request.path.endswith(self._route):
             return web.Response(status=404)
-        call = Call(request.path, dict(request.headers), await request.json())
+        call = Call(request.path, dict(request.headers), await request.json(), request)
         self.calls.append(call)
         reply = self.script(call)
         if inspect.isawaitable(reply):
-            reply = await reply
+            self._at_once += 1
+            self.most_at_once = max(self.most_at_once, self._at_once)
+            try:
+                reply = await reply
+            finally:
+                self._at_once -= 1
         return reply if isinstance(reply, web.StreamResponse) else verdict(reply)
 
     async def _start(self):
         self._runner = web.ServerRunner(web.Server(self._handle), shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024, ssl_context=self._tls).start()
+        scheme = "https" if self._tls else "http"
+        self.url = f"{scheme}://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+
+    async def _stop(self):
+        await self._runner.cleanup()
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
@@ -79,7 +108,7 @@ class Endpoint:
         return self
 
     def __exit__(self, *error):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()

@@ -1,0 +1,85 @@
+"""Time the whole of `evaluate` beside stock MLflow, on a scripted endpoint that takes 500 ms."""
+
+import contextlib
+import io
+import os
+import statistics
+import time
+
+from benchmarks import runner_common as bench
+from benchmarks.common import fresh_store, loopback, parser, print_table
+
+LATENCY = 0.5
+WORKERS = 64
+
+
+def ours(tuned):
+    from mlflow_judgekit import evaluate
+
+    judge = bench.judge()
+    started = time.perf_counter()
+    concurrency = WORKERS * bench.REPEATS if tuned else None
+    evaluation = evaluate(judge, repeats=bench.REPEATS, concurrency=concurrency)
+    assert evaluation.error_rate == 0
+    return time.perf_counter() - started
+
+
+def stock(tuned):
+    import mlflow
+    import mlflow.genai.evaluation.harness
+
+    if tuned:
+        os.environ.update(
+            MLFLOW_GENAI_EVAL_MAX_WORKERS=str(WORKERS),
+            MLFLOW_GENAI_EVAL_PREDICT_RATE_LIMIT="0",
+            MLFLOW_GENAI_EVAL_SCORER_RATE_LIMIT="0",
+        )
+    copies = [bench.judge(f"copy_{i}") for i in range(bench.REPEATS)]
+    started = time.perf_counter()
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        traces = mlflow.search_traces(return_type="list")
+        for scorers in [copies] if tuned else [[copy] for copy in copies]:
+            mlflow.genai.evaluate(data=traces, scorers=scorers)
+    return time.perf_counter() - started
+
+
+def measure(way, tuned, traces, requests):
+    with fresh_store():
+        bench.import_traces(traces)
+        before = requests.value
+        seconds = bench.in_new_process(way, tuned)
+    assert requests.value - before == traces * bench.REPEATS, "Both must make the same calls."
+    return seconds
+
+
+def row(tuned, https, traces, trials):
+    with bench.endpoint(LATENCY, https=https) as requests:
+        pairs = [
+            [measure(w, tuned, traces, requests) for w in (stock, ours)] for _ in range(trials)
+        ]
+    theirs, mine = (statistics.median(times) for times in zip(*pairs, strict=True))
+    ratios = sorted(a / b for a, b in pairs)
+    spread = f" ({ratios[0]:.1f} to {ratios[-1]:.1f})" if trials > 1 else ""
+    return [
+        f"{WORKERS * bench.REPEATS} calls at once" if tuned else "Defaults",
+        "HTTPS" if https else "HTTP",
+        f"{theirs:.1f} s",
+        f"{mine:.1f} s",
+        f"{theirs / mine:.1f}×{spread}",
+    ]
+
+
+def main():
+    quick = parser(__doc__).parse_args().quick
+    loopback()
+    traces, trials = (10, 1) if quick else (200, 3)
+    print(f"{traces} traces × {bench.REPEATS} repeats, {LATENCY * 1000:.0f} ms a reply\n")
+    cases = [(True, False, trials), (True, True, trials), (False, False, 1)]
+    print_table(
+        ["Settings", "Protocol", "Stock MLflow", "judgekit", "Speed-up"],
+        (row(tuned, https, traces, n) for tuned, https, n in cases),
+    )
+
+
+if __name__ == "__main__":
+    main()
