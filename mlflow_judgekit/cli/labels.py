@@ -26,6 +26,9 @@ def _tags(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str
     return dict(pair.split("=", 1) for pair in pairs) or None
 
 
+classes_option = click.option("--classes", metavar="A,B,...", help="Every label that is allowed.")
+
+
 def file_options(function: F) -> F:
     return _stacked(
         *(
@@ -34,7 +37,7 @@ def file_options(function: F) -> F:
             )
             for role in _COLUMNS
         ),
-        click.option("--classes", metavar="A,B,...", help="Every label that is allowed."),
+        classes_option,
         click.option("--encoding", help="The file's encoding, such as cp932. By default, UTF-8."),
         click.option("--sheet", help="The sheet of a workbook."),
     )(function)

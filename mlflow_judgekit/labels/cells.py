@@ -24,6 +24,8 @@ def as_content(cell: Any) -> Any:
         value = plain(cell)
         text = as_text(value)
         text.encode()
+        if isinstance(value, int | list | dict):
+            json.loads(text, parse_int=_require_64_bits)
     except RecursionError:
         raise ValueError("it is nested too deeply. Flatten it") from None
     except UnicodeError:
@@ -33,6 +35,11 @@ def as_content(cell: Any) -> Any:
             f"it has {len(text):,} characters, and the limit is {MAX_CELL_CHARACTERS:,}. Shorten it"
         )
     return value
+
+
+def _require_64_bits(digits: str) -> None:
+    if abs(int(digits)) >= 2**63:
+        raise ValueError(f"{digits:.30} is too large a number for a trace. Write it as text")
 
 
 def as_expectations(cell: Any) -> dict[str, Any] | None:
@@ -45,7 +52,11 @@ def as_expectations(cell: Any) -> dict[str, Any] | None:
     if not isinstance(cell, Mapping):
         cell = {REFERENCE: cell if as_text(cell).strip() else None}
     # MLflow stores no null, and a server turns 3 into 3.0, so both are settled before storing.
-    return {key: _whole(cell[key]) for key in sorted(cell) if cell[key] is not None} or None
+    return {key: _storable(cell[key]) for key in sorted(cell) if cell[key] is not None} or None
+
+
+def _storable(value: Any) -> Any:
+    return str(value) if isinstance(value, int) and abs(value) >= 2**53 else _whole(value)
 
 
 def _whole(value: Any) -> Any:

@@ -60,14 +60,18 @@ def load_labels(
     return labels
 
 
+def label_hints(name: str) -> list[str]:
+    return [f"feedback.`{name}` IS NOT NULL"] if is_safe_in_filter(name) else []
+
+
 def find_labels(store: TraceStore, name: str, selection: Selection) -> LabelSet:
     """As `load_labels`, but the set may be empty."""
-    hints = [f"feedback.`{name}` IS NOT NULL"] if is_safe_in_filter(name) else []
     awaited = awaited_tag(name)
     skips: Counter[Skip] = Counter()
     found = {}
     for info in chain(
-        store.search(selection, *hints), store.search(selection, f"tags.`{awaited}` = 'true'")
+        store.search(selection, *label_hints(name)),
+        store.search(selection, f"tags.`{awaited}` = 'true'"),
     ):
         if info.trace_id not in found:
             is_wanted = labels_of(info, name, skips) or awaited in info.tags

@@ -1,7 +1,7 @@
 """Putting traces before people, with a record of how each was picked."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from mlflow.entities import TraceInfo
@@ -11,7 +11,7 @@ from mlflow_judgekit.core.example import RANDOM
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale
 from mlflow_judgekit.labels.assessments import labels_of, picked_tag
-from mlflow_judgekit.labels.labelset import require_name
+from mlflow_judgekit.labels.labelset import MAX_NAME_LENGTH, require_name
 from mlflow_judgekit.labels.queue_apis import DatabricksQueues, OpenSourceQueues, QueueApi
 from mlflow_judgekit.labels.traces import TraceStore, chunks
 from mlflow_judgekit.tracking.links import queue_url
@@ -27,10 +27,18 @@ class Queued(Record):
     added: tuple[str, ...]
 
 
-def queue_api(store: TraceStore, *, grant_access: bool = False) -> QueueApi:
+def _api(store: TraceStore, *, grant_access: bool = False) -> QueueApi:
     if store.on_databricks:
         return DatabricksQueues(store.experiment_id, grant_access)
     return OpenSourceQueues(store.experiment_id)
+
+
+def membership(store: TraceStore, queue: str) -> Callable[[str], bool]:
+    """Return a test of whether a trace id is in the queue, which need not exist."""
+    api = _api(store)
+    queue_id = api.find(queue.strip())
+    members = api.members(queue_id) if queue_id else set()
+    return lambda trace_id: api.item_id(trace_id) in members
 
 
 def add_to_queue(
@@ -53,13 +61,18 @@ def add_to_queue(
     if not picked.strip():
         raise InputError("`picked` is empty. Say how the traces were chosen, such as 'random'.")
     queue = (queue or name).strip()
+    if not 0 < len(queue) <= MAX_NAME_LENGTH or queue.lower() == "default":
+        raise InputError(
+            f"The queue name {queue!r:.300} is empty, too long or reserved. "
+            "Name another with --queue (queue= in Python)."
+        )
     ids = list(dict.fromkeys(trace_ids))
     with store_errors():
         store = TraceStore(experiment_id or active_experiment_id())
         infos = store.infos(ids)
         if missing := [key for key in ids if key not in infos or not store.holds(infos[key])]:
             raise InputError(f"The experiment has no trace {missing[0]!r}. Nothing was queued.")
-        api = queue_api(store, grant_access=grant_access)
+        api = _api(store, grant_access=grant_access)
         queue_id = api.ensure(queue, name, scale)
         if reviewers:
             api.assign(queue_id, [reviewers] if isinstance(reviewers, str) else reviewers)

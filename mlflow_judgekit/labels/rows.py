@@ -17,7 +17,7 @@ UNNAMED_REVIEWER = "imported"
 OWN_PREFIXES = ("mlflow.", "judgekit.")
 # MLflow's limits.
 MAX_KEY_LENGTH = 250
-MAX_TAG_LENGTH = 8_000
+MAX_TAG_LENGTH = 4_096
 _PROBLEMS_SHOWN = 20
 
 

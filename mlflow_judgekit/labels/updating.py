@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mlflow.entities import TraceInfo
+from mlflow.utils.validation import path_not_unique, validate_param_and_metric_name
 
 from mlflow_judgekit.core.example import Example, Label
 from mlflow_judgekit.core.scale import PASS_FAIL, spelling
@@ -21,6 +22,10 @@ KEPT_LABEL = (
 KEPT_DETAIL = (
     "Tags and expectations that differ from the trace's own",
     "The trace's were kept. To change them, edit them in the MLflow UI.",
+)
+UNSETTABLE_TAG = (
+    "Tags whose names MLflow accepts only on new traces",
+    "Name their columns with letters, digits, spaces, _ and - only.",
 )
 
 
@@ -53,6 +58,8 @@ def plan_update(info: TraceInfo, example: Example, name: str, marks: Mapping[str
             continue
         if key in info.tags and assessments.IMPORTED not in info.tags:
             update.skips[KEPT_DETAIL] += 1
+        elif not validate_param_and_metric_name(key) or path_not_unique(key):
+            update.skips[UNSETTABLE_TAG] += 1
         else:
             update.tags[key] = value
     stored = assessments.expectations_of(info) or {}

@@ -30,7 +30,7 @@ TRICKY = [
 ]
 texts = st.sampled_from(TRICKY) | st.text(st.characters(codec="utf-8"), min_size=1, max_size=8)
 contents = st.recursive(
-    texts | st.just("") | st.integers() | st.booleans() | st.floats(-9, 9),
+    texts | st.just("") | st.integers(-(2**62), 2**62) | st.booleans() | st.floats(-9, 9),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(texts, inner, max_size=2),
     max_leaves=3,
 )

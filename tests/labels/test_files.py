@@ -42,7 +42,7 @@ def test_every_problem_is_named_with_its_row_and_column():
     rows[2]["outputs"] = None
     rows[3]["id"] = "c0"
     rows[4]["label"] = "maybe"
-    rows[5]["note"] = "x" * 8_001
+    rows[5]["note"] = "x" * 4_097
     rows[6]["inputs"] = "x" * 1_000_001
     rows[7] = rows[0] | {"label": "fail"}
     with pytest.raises(jk.InputError) as refusal:

@@ -1,0 +1,66 @@
+"""`judgekit review`: fill a review queue, and print its link."""
+
+from typing import Any
+
+import click
+
+from mlflow_judgekit.cli.common import (
+    concurrency_option,
+    json_option,
+    max_calls_option,
+    repeats_option,
+    show,
+)
+from mlflow_judgekit.cli.labels import classes_option, trace_options
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--pick",
+    type=click.Choice(["random", "flips", "disagree", "conflicts"]),
+    default="random",
+    show_default=True,
+    help="A random sample, or where the judge flips, versions disagree or reviewers conflict.",
+)
+@click.option(
+    "-n", "--n", type=click.IntRange(1), default=20, show_default=True, help="Traces to add."
+)
+@click.option(
+    "--judge",
+    "judges",
+    metavar="NAME[@VERSION]|RUN_ID",
+    multiple=True,
+    help="A judge to run, or an evaluation to read. By default, NAME's latest version or two.",
+)
+@click.option(
+    "--pool",
+    type=click.IntRange(1),
+    default=100,
+    show_default=True,
+    help="Unlabelled traces to run the judges on.",
+)
+@repeats_option
+@click.option("--queue", help="The queue's name. By default, NAME and the way of picking.")
+@classes_option
+@click.option("--reviewer", "reviewers", metavar="USER", multiple=True, help="Assign this user.")
+@click.option(
+    "--grant-access", is_flag=True, help="On Databricks, grant reviewers the permissions to review."
+)
+@trace_options
+@concurrency_option
+@max_calls_option
+@json_option
+def command(name: str, as_json: bool, **options: Any) -> None:
+    """Put traces in a review queue that asks people for the label NAME and a reason.
+
+    Traces that are picked for being hard are marked, and `evaluate` reports them apart.
+
+    \b
+    Example:
+      judgekit review refund_policy -n 40 --since 7d
+      judgekit review refund_policy --pick flips
+    """
+    from mlflow_judgekit.workflows.review import review
+
+    show(review(name, **options), as_json)

@@ -1,0 +1,44 @@
+"""Random draws of traces that nobody has been asked about yet."""
+
+from collections import Counter
+from itertools import islice
+
+from mlflow.entities import TraceInfo
+
+from mlflow_judgekit.core.digest import digest
+from mlflow_judgekit.core.example import RANDOM, Example
+from mlflow_judgekit.labels.assessments import labels_of, picked_tag
+from mlflow_judgekit.labels.labelset import Skip
+from mlflow_judgekit.labels.loading import examples_at
+from mlflow_judgekit.labels.traces import Selection, TraceStore
+
+MAX_SCANNED = 20_000
+# MLflow puts this on the traces that a scorer's own calls leave.
+_SCORER_TRACE = "mlflow.trace.sourceScorer"
+
+
+def draw(
+    store: TraceStore, name: str, selection: Selection, size: int, picked: str, skips: Counter[Skip]
+) -> tuple[list[Example], int]:
+    """Return up to `size` traces with outputs, and the number that they were drawn from.
+
+    A random sample may draw a trace that was picked for being hard, even a labelled one: without
+    those it would be a sample of the easy traces.
+    """
+    tag = picked_tag(name)
+
+    def is_open(info: TraceInfo) -> bool:
+        if _SCORER_TRACE in info.tags:
+            return False
+        if tag in info.tags:
+            return picked == RANDOM and info.tags[tag] != RANDOM
+        return not labels_of(info, name, Counter())
+
+    infos = list(filter(is_open, islice(store.search(selection), MAX_SCANNED)))
+    # The same traces give the same draw, so an interrupted run finds its verdicts in the journal.
+    infos.sort(key=lambda info: digest([name, picked, info.trace_id]))
+    waiting = iter(infos)
+    drawn: list[Example] = []
+    while batch := list(islice(waiting, size - len(drawn))):
+        drawn += examples_at(store, batch, name, skips).examples
+    return drawn, len(infos)

@@ -1,0 +1,87 @@
+"""Text must come back exactly from every kind of store."""
+
+import uuid
+
+import mlflow
+import pytest
+from mlflow.tracing.client import TracingClient
+
+import mlflow_judgekit as jk
+from mlflow_judgekit.labels.queues import add_to_queue
+from mlflow_judgekit.labels.updating import UNSETTABLE_TAG
+from tests.support.labelling import cases, causes, stored, substance
+from tests.support.server import mlflow_server
+
+CONTENTS = [
+    *(
+        "123",
+        "null",
+        "true",
+        "NaN",
+        '"quoted"',
+        '{"a": 1}',
+        "[1, 2]",
+        '"\\"twice\\""',
+        "",
+        " ",
+        "a\0b",
+    ),
+    *(
+        "返金👍",
+        "x" * 20_000,
+        0,
+        3.0,
+        2**62,
+        False,
+        [],
+        {},
+        ["a", None],
+        {"b": None, "a": [1.0, 2]},
+    ),
+    {"messages": [{"role": "user", "content": '{"a": 1}'}]},
+]
+ROWS = [
+    {"inputs": content, "outputs": content, "expectations": {"e": content}, "label": 1 + n % 5}
+    | {"額（円）": "x" * 4_000}
+    for n, content in enumerate(CONTENTS)
+]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with mlflow_server(tmp_path_factory.mktemp("server")) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "server"])
+def store(request, experiment, store_uri):
+    if request.param == "server":
+        mlflow.set_tracking_uri(request.getfixturevalue("server"))
+    yield mlflow.set_experiment(uuid.uuid4().hex).experiment_id
+    mlflow.set_tracking_uri(store_uri)
+    mlflow.set_experiment(experiment_id=experiment)
+
+
+def test_text_comes_back_exactly(store):
+    jk.import_labels(ROWS, "tone")
+    pairs = zip(substance(jk.load_labels("tone")), substance(jk.read_labels(ROWS)), strict=True)
+    assert [(loaded[1:5], read[1:5]) for loaded, read in pairs if loaded != read] == []
+    assert jk.import_labels(ROWS, "tone").labels_unchanged == len(stored(store)) == len(ROWS)
+    changed = jk.import_labels(
+        [row | {"label": 9, "額（円）": "1", "班": "a"} for row in ROWS[:2]], "tone"
+    )
+    assert (changed.labels_changed, changed[0].tags["班"]) == (2, "a")
+    assert causes(changed) == {UNSETTABLE_TAG[0]: 2}
+    assert len(add_to_queue("tone", [e.trace_id for e in changed], picked="random").added) == 2
+
+
+def test_traces_left_without_spans_are_finished(store, monkeypatch):
+    def interrupted(*args):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TracingClient, "log_spans", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            jk.import_labels(cases(3), "tone")
+    jk.import_labels(cases(3), "tone")
+    assert substance(jk.load_labels("tone")) == substance(jk.read_labels(cases(3)))
