@@ -27,6 +27,7 @@ _MODULES = {
     "history": "workflows.history",
     "import_labels": "labels.importing",
     "judge_versions": "judges.registry",
+    "load_candidate": "workflows.align",
     "load_cascade": "workflows.cascade",
     "load_evaluation": "workflows.evaluate",
     "load_judge": "judges.registry",

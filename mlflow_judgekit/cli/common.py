@@ -21,6 +21,9 @@ concurrency_option = click.option(
 max_calls_option = click.option(
     "--max-calls", type=click.IntRange(1), help="Hard limit on model calls, retries included."
 )
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Print the number of calls, and stop."
+)
 labels_option = click.option(
     "--labels",
     metavar="NAME|FILE",

@@ -85,7 +85,8 @@ def inputs_optional(judge: object) -> bool:
 def read_policy(path: str | Path, **overrides: Any) -> Judge:
     """Build the judge in a YAML file whose keys are the arguments of `policy_judge`."""
     try:
-        policy = yaml.safe_load(Path(path).read_text(encoding="utf-8-sig"))
+        text = Path(path).read_text(encoding="utf-8-sig")
+        policy = yaml.safe_load(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not in the UTF-8 encoding. Save it as UTF-8.") from error
     except OSError as error:
@@ -94,6 +95,11 @@ def read_policy(path: str | Path, **overrides: Any) -> Judge:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(policy, dict):
         raise InputError(f"{path} must hold keys: name, model, and rules or fail_if.")
+    # YAML keeps the last of two equal keys, which would silently drop rules.
+    mapping: Any = yaml.compose(text, yaml.SafeLoader)
+    keys = [str(key.value).strip().lower() for key, _ in mapping.value]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise InputError(f"{path} has the key {repeated[0]!r} twice. Join the two.")
     arguments = {str(key).strip().lower(): value for key, value in policy.items()} | overrides
     for key in ("name", "model"):
         if not arguments.get(key):

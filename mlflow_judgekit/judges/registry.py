@@ -4,8 +4,7 @@ import dataclasses
 from pathlib import Path
 
 from mlflow.exceptions import MlflowException
-from mlflow.genai import scorers
-from mlflow.genai.scorers import Scorer
+from mlflow.genai.scorers import Scorer, registry
 
 from mlflow_judgekit.core.errors import InputError, StoreError
 from mlflow_judgekit.judges.identity import JudgeInfo, identify
@@ -82,7 +81,7 @@ def resolve_judge(judge: JudgeLike) -> Scorer:
 
 def latest_judges() -> list[Scorer]:
     with store_errors():
-        judges: list[Scorer] = scorers.list_scorers(experiment_id=active_experiment_id())
+        judges: list[Scorer] = registry.list_scorers(experiment_id=active_experiment_id())
         return judges
 
 
@@ -90,7 +89,7 @@ def judge_versions(name: str) -> list[Scorer]:
     """Return every registered version, oldest first."""
     with store_errors():
         try:
-            found = scorers.list_scorer_versions(name=name, experiment_id=active_experiment_id())
+            found = registry.list_scorer_versions(name=name, experiment_id=active_experiment_id())
         except MlflowException as error:
             if error.error_code not in _NOT_THERE:
                 raise
@@ -122,7 +121,7 @@ def _same(first: Scorer, second: Scorer) -> bool:
 
 def _find(name: str, version: int | None) -> Scorer | None:
     try:
-        found: Scorer = scorers.get_scorer(
+        found: Scorer = registry.get_scorer(
             name=name, version=version, experiment_id=active_experiment_id()
         )
     except MlflowException as error:

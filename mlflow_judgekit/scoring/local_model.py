@@ -86,7 +86,7 @@ class LocalModel:
 def load_model(name: str) -> LocalModel:
     """Load a model by its Hugging Face name, or from a folder."""
     try:
-        import torch  # noqa: F401
+        import torch
         import transformers
     except ImportError as error:
         raise JudgeError(
@@ -100,7 +100,10 @@ def load_model(name: str) -> LocalModel:
     transformers.logging.set_verbosity_error()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)
-        return LocalModel(tokenizer, transformers.AutoModelForSeq2SeqLM.from_pretrained(source))
+        # Over twice as fast where the processor has it, and far slower where it is emulated.
+        dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+        network = transformers.AutoModelForSeq2SeqLM.from_pretrained(source, dtype=dtype)
+        return LocalModel(tokenizer, network)
     except (OSError, ValueError) as error:
         raise JudgeError(
             f"The local model {name!r} cannot be loaded: {str(error).splitlines()[0]} Name a "

@@ -1,0 +1,81 @@
+from pathlib import Path
+
+import click
+
+from mlflow_judgekit.cli.common import json_option, show
+
+
+@click.group("judge")
+def command() -> None:
+    """Register judges and look at their versions."""
+
+
+@command.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--model", help="Use this model in place of the file's.")
+@json_option
+def create(file: Path, model: str | None, as_json: bool) -> None:
+    """Register the judge in a YAML file. Unchanged content makes no new version.
+
+    \b
+    The file holds the arguments of policy_judge:
+      name: refund_policy
+      model: openai:/gpt-4.1-mini
+      rules:
+        - Refunds of 20,000 yen or more are escalated.
+      fail_if:
+        - The agent asks for the card number.
+
+    \b
+    Example:
+      judgekit judge create refund.yaml
+    """
+    from mlflow_judgekit.workflows.judges import create_judge
+
+    show(create_judge(file, model), as_json)
+
+
+@command.command("list")
+@click.argument("name", required=False)
+@json_option
+def list_(name: str | None, as_json: bool) -> None:
+    """List the versions of every registered judge, or of one.
+
+    \b
+    Example:
+      judgekit judge list refund_policy
+    """
+    from mlflow_judgekit.workflows.judges import list_judges
+
+    show(list_judges(name), as_json)
+
+
+@command.command("show")
+@click.argument("judge", metavar="NAME[@VERSION]")
+@json_option
+def show_(judge: str, as_json: bool) -> None:
+    """Print a judge's model and prompt.
+
+    \b
+    Example:
+      judgekit judge show refund_policy@2
+    """
+    from mlflow_judgekit.workflows.judges import show_judge
+
+    show(show_judge(judge), as_json)
+
+
+@command.command()
+@click.argument("run_id")
+@click.option("--name", help="Register it under this name.")
+@json_option
+def adopt(run_id: str, name: str | None, as_json: bool) -> None:
+    """Register the candidate of an alignment's run, whether or not it proved better.
+
+    \b
+    Example:
+      judgekit judge adopt 3f1c0d5a9b7e4c2d8a6f1e0b9c7d5a3e
+    """
+    from mlflow_judgekit.workflows.judges import adopt_judge
+
+    show(adopt_judge(run_id, name), as_json)

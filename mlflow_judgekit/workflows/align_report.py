@@ -1,0 +1,75 @@
+"""What an alignment shows."""
+
+from typing import TYPE_CHECKING
+
+from mlflow_judgekit.labels.labelset import skipped_blocks
+from mlflow_judgekit.report import sections
+from mlflow_judgekit.report.document import Block, Diff, Document, Headline, Link, Note, Table
+from mlflow_judgekit.workflows.compare_report import basis_note
+from mlflow_judgekit.workflows.evaluate_report import case_table
+
+if TYPE_CHECKING:
+    from mlflow_judgekit.workflows.alignment.result import Alignment
+
+_ONLY_CHOOSING = (
+    "Only the choosing of guidelines was held out. If you wrote yours from these traces, the gain "
+    "may be smaller on new ones."
+)
+
+
+def alignment_document(result: "Alignment") -> Document:
+    comparison, before = result.comparison, result.baseline
+    blocks: list[Block] = [_headline(result)]
+    if result.diff and comparison.n:
+        blocks += (
+            [Note(_ONLY_CHOOSING)] if result.held_out == "choosing" else basis_note(comparison)
+        )
+        blocks += sections.comparison_blocks(comparison, before.label, "with guidelines")
+    if result.guidelines:
+        blocks.append(_guideline_table(result))
+    if result.diff:
+        blocks.append(Diff("The prompt", str(before.prompt), result.candidate.instructions))
+    doubts = [(Link(c.id, c.url), c.human, c.second_look) for c in result.disagreements]
+    if doubts := [row for row in doubts if row[-1]]:
+        blocks.append(Table("Labels worth a second look", ("Trace", "People", "Why"), doubts))
+    blocks += case_table("Disagreements that remain", result.disagreements)
+    blocks += skipped_blocks([*result.skipped, *comparison.left_out])
+    link = Link(f"MLflow run {result.run_id}", result.url)
+    blocks.append(Note(f"{result.calls:,} calls.", link))
+    return Document(f"Alignment of {before.label}", blocks)
+
+
+def _headline(result: "Alignment") -> Headline:
+    if not result.diff:
+        return Headline(
+            result.comparison.reason
+            if result.disagreements
+            else "The judge already agrees with every label, so the prompt is as it was.",
+            next_step="Label more traces, with reasons, and align again.",
+        )
+    kept = sum(guideline.kept for guideline in result.guidelines)
+    found = sections.comparison_headline(result.comparison, result.baseline.label, "The new judge")
+    adopt = f"judgekit judge adopt {result.run_id}"
+    next_step = (
+        f"To put it into service: alignment.register(), or {adopt}"
+        if result.decision == "better"
+        else f"The judge is unchanged. To take the new one anyway: alignment.candidate, or {adopt}"
+    )
+    text = f"Kept {kept} of {len(result.guidelines)} guidelines. On held-out traces: {found.text}"
+    return Headline(text, found.tone, next_step)
+
+
+def _guideline_table(result: "Alignment") -> Table:
+    ranked = sorted(result.guidelines, key=lambda g: (not g.kept, g.broken - g.fixed))
+    rows = [
+        (g.text, g.why_dropped or "Kept.", g.fixed, g.broken, len(g.sources) or None)
+        for g in ranked
+    ]
+    before, after = (round(x * result.n) for x in (result.agreement_before, result.agreement_after))
+    caption = (
+        f"Each guideline alone, on all {result.n:,} traces. With the kept ones the judge agrees on "
+        f"{after:,} of them, against {before:,} before; it learned from them, so that is no proof."
+    )
+    return Table(
+        "Guidelines", ("Guideline", "Outcome", "Fixed", "Broken", "Sources"), rows, caption
+    )

@@ -1,0 +1,1 @@
+"""The steps of an alignment: write candidates, try them, choose, and verify."""

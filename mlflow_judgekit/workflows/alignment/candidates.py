@@ -1,0 +1,80 @@
+"""Drafts, each written from one trace, merged into the candidates that are worth trying."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+from mlflow_judgekit.core.digest import digest
+from mlflow_judgekit.core.example import Example
+from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.scale import Value
+from mlflow_judgekit.core.verdict import Verdict
+
+MAX_CANDIDATES = 20
+_NEARLY_EQUAL = 0.85
+# Two rules that differ in one of these look alike and mean something else.
+_DECISIVE = re.compile(r"\d+|\b(?:not|no|never|unless|without)\b|n't|ない|ません|不")
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """An example that the judge gets wrong, with one of its wrong verdicts."""
+
+    example: Example
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    source: Example
+    # The label that it argues for.
+    label: Value | None
+
+
+@dataclass(frozen=True)
+class Origin(Record):
+    """Where a guideline came from. A user's own guideline has no origin that we know."""
+
+    # The traces behind it and behind the near-duplicates that it absorbed.
+    sources: tuple[str, ...] = ()
+    # The inputs, as digests, from each of which this very text was written.
+    authors: tuple[str, ...] = ()
+
+
+def merge(drafts: Sequence[Draft]) -> dict[str, list[Draft]]:
+    """Group near-duplicates under the first one's text, the best supported group first.
+
+    No text is rewritten, so each candidate still owes its words to a single trace.
+    """
+    groups: dict[str, list[Draft]] = {}
+    for draft in drafts:
+        twins = (text for text, (first, *_) in groups.items() if _alike(first, draft))
+        groups.setdefault(next(twins, draft.text), []).append(draft)
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+
+def input_key(example: Example) -> str:
+    """A digest that duplicates of an input share. A case without inputs is known by its outputs."""
+    asked = example.inputs or example.outputs
+    return digest(_normal(asked) if isinstance(asked, str) else asked)
+
+
+def _alike(first: Draft, second: Draft) -> bool:
+    return first.label == second.label and _nearly_equal(first.text, second.text)
+
+
+@lru_cache(maxsize=8192)
+def _nearly_equal(first: str, second: str) -> bool:
+    one, other = _normal(first), _normal(second)
+    if _DECISIVE.findall(one) != _DECISIVE.findall(other):
+        return False
+    matcher = SequenceMatcher(None, one, other, autojunk=False)
+    return matcher.quick_ratio() >= _NEARLY_EQUAL and matcher.ratio() >= _NEARLY_EQUAL
+
+
+def _normal(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
