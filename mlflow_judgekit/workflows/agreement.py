@@ -89,58 +89,89 @@ def agreement(
     if twice := [column for columns in judges for column in columns if column in people]:
         raise InputError(f"The column {twice[0]!r} is named as people's and as a judge's.")
 
-    recorded = Recorded.of(table)
-    scale = recorded.scale(people, classes)
-    labels = recorded.labels(people, scale)
-    votes = [majority(by_reviewer.values()) for by_reviewer in labels]
-    if all(vote is None for vote in votes):
-        cause = "the reviewers tie on every labelled row" if any(labels) else "it is empty"
-        raise InputError(f"{table.source} has no usable label in {', '.join(people)}: {cause}.")
-    numbers, ids = [rows[0].number for rows in recorded.traces], recorded.firsts("id")
-    tagged = [
-        dict(zip(tags, row, strict=True)) for row in zip(*map(recorded.firsts, tags), strict=True)
-    ]
-
-    def in_file(found: Sequence[stats.Disagreement]) -> Rows[RecordedTrace]:
-        return Rows(
-            RecordedTrace(numbers[d.row], d.human, d.votes, ids[d.row] or None) for d in found
-        )
-
-    def named(figures: stats.Agreement, columns: list[str], runs: list[Any]) -> RecordedJudge:
-        listed = {key: in_file(figures[key]) for key in ("disagreements", "unstable")}
-        return RecordedJudge(
-            **vars(figures) | listed | {"unlabelled": labels.count({})},
-            name=",".join(columns),
-            columns=columns,
-            slices=stats.slices(votes, runs, tagged, scale=scale, by=tags) if tags else [],
-            off_scale=recorded.strays(columns, scale) if figures.error_rate else {},
-        )
-
-    first, *others = every = [recorded.runs(columns, scale) for columns in judges]
-    compared = stats.compare_many(votes, first, others, scale=scale) if others else []
-    baseline = compared[0].baseline if compared else stats.agreement(votes, first, scale=scale)
-    measured = list(map(named, [baseline, *(c.candidate for c in compared)], judges, every))
+    file = _Graded(Recorded.of(table), people, classes, tags)
+    first, *others = runs = [file.recorded.runs(columns, file.scale) for columns in judges]
+    if others:
+        compared = stats.compare_many(file.human, first, others, scale=file.scale)
+        figures = [compared[0].baseline, *(comparison.candidate for comparison in compared)]
+    else:
+        compared, figures = [], [stats.agreement(file.human, first, scale=file.scale)]
+    baseline, *candidates = measured = list(map(file.judge, figures, judges, runs))
     return RecordedAgreement(
         judges=measured,
         comparisons=[
-            RecordedComparison(
-                **vars(comparison)
-                | {
-                    key: [numbers[i] for i in comparison[key]]
-                    for key in ("fixed_rows", "broken_rows")
-                }
-                | {"baseline": measured[0], "candidate": candidate}
-            )
-            for comparison, candidate in zip(compared, measured[1:], strict=True)
+            file.comparison(comparison, baseline, candidate)
+            for comparison, candidate in zip(compared, candidates, strict=True)
         ],
-        ceiling=stats.ceiling((trace for trace in labels if len(trace) > 1), scale=scale),
+        ceiling=stats.ceiling((trace for trace in file.labels if len(trace) > 1), scale=file.scale),
         source=table.source,
-        conflicts=[
-            n for n, v, got in zip(numbers, votes, labels, strict=True) if got and v is None
-        ],
-        copies=recorded.copies,
-        reused_ids=recorded.reused_ids,
+        conflicts=file.conflicts(),
+        copies=file.recorded.copies,
+        reused_ids=file.recorded.reused_ids,
     )
+
+
+class _Graded:
+    """A file's labels. Restates the statistics' results in the file's own rows and ids."""
+
+    def __init__(
+        self,
+        recorded: Recorded,
+        people: list[str],
+        classes: Sequence[object] | None,
+        tags: list[str],
+    ) -> None:
+        self.recorded, self.tags = recorded, tags
+        self.scale = recorded.scale(people, classes)
+        self.labels = recorded.labels(people, self.scale)
+        self.human = [majority(by_reviewer.values()) for by_reviewer in self.labels]
+        if all(label is None for label in self.human):
+            cause = "reviewers tie on every labelled row" if any(self.labels) else "it is empty"
+            raise InputError(
+                f"{recorded.table.source} has no usable label in {','.join(people)!r}: {cause}."
+            )
+        self.numbers = [rows[0].number for rows in recorded.traces]
+        self.ids = recorded.firsts("id")
+
+    def conflicts(self) -> list[int]:
+        traces = zip(self.numbers, self.human, self.labels, strict=True)
+        return [number for number, vote, labels in traces if labels and vote is None]
+
+    def judge(self, figures: stats.Agreement, columns: list[str], runs: list[Any]) -> RecordedJudge:
+        restated: dict[str, Any] = {
+            "disagreements": self._traces(figures.disagreements),
+            "unstable": self._traces(figures.unstable),
+            "unlabelled": self.labels.count({}),
+        }
+        return RecordedJudge(
+            **vars(figures) | restated,
+            name=",".join(columns),
+            columns=columns,
+            slices=self._slices(runs) if self.tags else [],
+            off_scale=self.recorded.strays(columns, self.scale) if figures.error_rate else {},
+        )
+
+    def comparison(
+        self, figures: stats.Comparison, baseline: RecordedJudge, candidate: RecordedJudge
+    ) -> RecordedComparison:
+        restated: dict[str, Any] = {
+            "fixed_rows": [self.numbers[place] for place in figures.fixed_rows],
+            "broken_rows": [self.numbers[place] for place in figures.broken_rows],
+            "baseline": baseline,
+            "candidate": candidate,
+        }
+        return RecordedComparison(**vars(figures) | restated)
+
+    def _traces(self, found: Sequence[stats.Disagreement]) -> Rows[RecordedTrace]:
+        return Rows(
+            RecordedTrace(self.numbers[d.row], d.human, d.votes, self.ids[d.row] or None)
+            for d in found
+        )
+
+    def _slices(self, runs: list[Any]) -> list[stats.Slice]:
+        rows = zip(*map(self.recorded.firsts, self.tags), strict=True)
+        tagged = [dict(zip(self.tags, row, strict=True)) for row in rows]
+        return stats.slices(self.human, runs, tagged, scale=self.scale, by=self.tags)
 
 
 def _parts(spec: Columns) -> list[str]:
