@@ -33,7 +33,7 @@ def loopback(url=f"{NOWHERE}/v1"):
 
 @contextlib.contextmanager
 def fresh_store():
-    """Make a SQLite store, an experiment and a journal in a new folder. Subprocesses inherit them."""
+    """Make a store, an experiment and a journal in a new folder. Subprocesses inherit them."""
     import mlflow
 
     with tempfile.TemporaryDirectory() as name:

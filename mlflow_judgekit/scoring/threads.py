@@ -1,7 +1,9 @@
 """Calls any scorer as itself, from threads."""
 
 import asyncio
+import contextlib
 import contextvars
+import copy
 import json
 import queue
 import re
@@ -68,6 +70,8 @@ class Workers:
 
 
 def call_scorer(scorer: Scorer, _: Example, fields: dict[str, Any]) -> Verdict:
+    # A scorer may edit its arguments, which the other repeats share.
+    fields = {k: v if k == "trace" else copy.deepcopy(v) for k, v in fields.items()}
     started = time.monotonic()
     try:
         result = scorer.run(**fields)
@@ -116,10 +120,11 @@ def _total(feedbacks: list[Feedback], name: str, number: type) -> Any:
 def _probabilities(feedback: Feedback) -> dict[str, float] | None:
     metadata = feedback.metadata or {}
     for source in ("typesafe", "openai.decisions", "gemini.decisions"):
-        if (text := metadata.get(f"{source}.probability")) is not None:
-            return {"True": float(text), "False": 1 - float(text)}
-        if (text := metadata.get(f"{source}.probabilities")) is not None:
-            given = json.loads(text)
+        with contextlib.suppress(KeyError, ValueError):
+            true = float(metadata[f"{source}.probability"])
+            return {"True": true, "False": 1 - true}
+        with contextlib.suppress(KeyError, ValueError):
+            given = json.loads(metadata[f"{source}.probabilities"])
             if isinstance(given, list):
                 given = {item["value"]: item["probability"] for item in given}
             return {str(value): float(share) for value, share in given.items()}
