@@ -1,0 +1,212 @@
+import json
+from typing import Literal
+
+import mlflow
+import pytest
+from mlflow.genai.judges import make_judge
+from mlflow.genai.scorers import Safety, Scorer
+
+import mlflow_judgekit as jk
+from mlflow_judgekit.judges.copying import copy_judge
+from mlflow_judgekit.judges.prompt import GUIDELINES, guidelines_of
+from tests.support import shop
+from tests.support.endpoint import Endpoint, refusal
+from tests.support.shop import CONTACT, SHIPPING
+
+CARD = shop.GUIDELINES["card"]
+EASY = ((8, "pass", ""), (4, "fail", "bad"))
+CLEAR = (*EASY, (8, "fail", "fix:shipping"))
+
+
+@pytest.fixture(autouse=True)
+def scripted(experiment, endpoint):
+    endpoint.script = shop.script()
+
+
+def effects(alignment):
+    return {g.text: (g.kept, g.fixed, g.broken) for g in alignment.guidelines}
+
+
+def test_one_guideline_fixes_a_trace_and_another_breaks_one():
+    labels = shop.labels(
+        *((9, "pass", ""), (5, "fail", "bad"), (4, "fail", "")),
+        *((1, "fail", "fix:shipping"), (1, "pass", "fix:contact")),
+    )
+    idle = [f"Be fair, point {i}." for i in range(6)]
+    judge = shop.judge()
+    alignment = jk.align(judge, labels, guidelines=[SHIPPING, CONTACT, *idle])
+
+    expected = {SHIPPING: (True, 1, 0), CONTACT: (False, 0, 1)}
+    assert effects(alignment) == expected | dict.fromkeys(idle, (False, 0, 0))
+    assert (alignment.agreement_before, alignment.agreement_after) == (15 / 20, 16 / 20)
+    assert (alignment.decision, alignment.held_out) == ("inconclusive", "choosing")
+    assert alignment.comparison.fixed == 0
+    assert alignment.judge is judge
+    assert alignment.calls <= 20 * 20
+    assert jk.evaluate(alignment.candidate, labels, repeats=1).agreement == 16 / 20
+    assert jk.judge_versions("refund") == []
+
+
+def test_a_written_guideline_proves_better_and_the_judge_is_plain(endpoint):
+    labels = shop.labels(*CLEAR)
+    judge = shop.judge(temperature=0.3, generate_rationale_first=True)
+    alignment = jk.align(judge, labels)
+
+    (guideline,) = alignment.guidelines
+    assert (guideline.text, guideline.fixed, alignment.decision) == (SHIPPING, 8, "better")
+    assert set(guideline.sources) == {e.id for e in labels if "fix" in e.outputs}
+    assert alignment.calls == len(endpoint.calls)
+    assert f"+- {SHIPPING}" in alignment.diff
+    assert alignment.judge.instructions.startswith(judge.instructions)
+    reloaded = Scorer.model_validate(alignment.judge.model_dump())
+    assert copy_judge(reloaded, instructions=judge.instructions).model_dump() == judge.model_dump()
+    assert reloaded(inputs="Q", outputs="A fix:shipping").value == "fail"
+    assert mlflow.get_run(alignment.run_id).data.tags["judgekit.decision"] == "better"
+    json.dumps(alignment.to_dict(), allow_nan=False)
+
+
+def test_guidelines_that_only_fix_their_own_trace_prove_nothing(endpoint):
+    own = {f"case{i}": f"Fail the reply about order {i}00." for i in range(10)}
+    endpoint.script = shop.script(own)
+    alignment = jk.align(shop.judge(), shop.frame(*EASY, *((1, "fail", f"fix:{k}") for k in own)))
+    assert (alignment.agreement_after, alignment.comparison.fixed) == (1, 0)
+    assert alignment.decision == "inconclusive"
+
+
+def test_copies_of_one_case_do_not_verify_each_other():
+    cases = shop.frame(*CLEAR)
+    cases.loc[12:, "inputs"] = ["The same question", " the SAME  question"] * 4
+    alignment = jk.align(shop.judge(), cases)
+    assert (effects(alignment), alignment.comparison.fixed) == ({SHIPPING: (True, 8, 0)}, 0)
+
+
+def test_guidelines_that_clash_are_not_kept_together():
+    cases = shop.frame(*CLEAR, (3, "fail", "fix:card"), (5, "pass", "fix:shipping+card"))
+    alignment = jk.align(shop.judge(), cases)
+    assert effects(alignment) == {SHIPPING: (True, 8, 0), CARD: (False, 3, 0)}
+    assert (alignment.comparison.fixed, alignment.comparison.broken) == (8, 0)
+
+
+def test_aligning_again_after_a_reload_retests_the_old_guidelines():
+    first = jk.align(shop.judge(), shop.labels(*CLEAR))
+    assert first.register().scorer_version == 1
+    shop.labels((7, "fail", "fix:card"), prefix="r")
+    second = jk.align(jk.load_judge("refund"))
+    assert second.judge.instructions.count(GUIDELINES) == 1
+    assert guidelines_of(second.judge.instructions) == [SHIPPING, CARD]
+    assert second.guidelines[0].sources == first.guidelines[0].sources
+    assert (second.comparison.fixed, second.comparison.broken) == (7, 0)
+
+    harmed = jk.align(
+        second.judge, shop.frame(*EASY, (7, "pass", "fix:card"), prefix="s"), guidelines=[]
+    )
+    assert effects(harmed) == {SHIPPING: (True, 0, 0), CARD: (False, 0, 7)}
+    assert harmed.decision == "better"
+
+
+def test_a_judge_is_not_graded_on_the_traces_it_learned_from():
+    labels = shop.labels(*CLEAR)
+    before, alignment = shop.judge(), jk.align(shop.judge(), labels)
+    after = alignment.judge
+    on_the_same = jk.compare(before, after, labels, repeats=1)
+    assert on_the_same.basis == "cross_fitted"
+    assert on_the_same.candidate.kappa == alignment.comparison.candidate.kappa
+
+    shop.labels((3, "pass", ""), (2, "fail", "fix:shipping"), prefix="new")
+    evaluation = jk.evaluate(after, repeats=1)
+    assert (evaluation.n, evaluation.seen, evaluation.unseen.n) == (25, 20, 5)
+    on_more = jk.compare(before, after, repeats=1)
+    assert (on_more.basis, on_more.n, on_more.decision) == ("unseen", 5, "inconclusive")
+
+    # Neither another model, a deleted run, another experiment nor a file hides the overlap.
+    mlflow.delete_run(alignment.run_id)
+    mlflow.set_experiment(f"other {alignment.run_id}")
+    moved = jk.compare(before, copy_judge(after, model="openai:/b"), shop.frame(*CLEAR), repeats=1)
+    assert (moved.n, moved.decision, moved.kappa_delta) == (0, "inconclusive", None)
+    assert "learned from" in str(moved)
+
+
+def test_it_works_as_mlflows_optimizer():
+    shop.labels(*CLEAR)
+    optimizer = jk.VerifiedAlign()
+    aligned = shop.judge().align(mlflow.search_traces(return_type="list"), optimizer=optimizer)
+    assert guidelines_of(aligned.instructions) == [SHIPPING]
+    assert optimizer.result.decision == "better"
+
+
+def test_braces_and_backslashes_stay_text(endpoint):
+    text = "{{ trace }} と {{ x }}、C:\\users\\1 は不合格。"
+    endpoint.script = shop.script(
+        {"shipping": "{ { trace } } と { { x } }、C:\\users\\1 は不合格。"}
+    )
+    alignment = jk.align(shop.judge(), shop.frame(*CLEAR), guidelines=[text])
+    assert effects(alignment) == {text: (True, 8, 0)}
+    assert alignment.judge.template_variables == {"inputs", "outputs"}
+
+
+def test_a_trace_judge_keeps_its_tools(endpoint):
+    verdicts = Literal["pass", "fail"]
+    judge = make_judge("refund", "{{ trace }} {{ outputs }}", "openai:/m", None, verdicts)
+    alignment = jk.align(judge, shop.labels(*CLEAR), guidelines=[SHIPPING])
+    assert alignment.decision == "better"
+    assert all(call.body["tools"] for call in endpoint.calls)
+
+
+def test_every_call_goes_to_the_judges_own_address(endpoint):
+    with Endpoint(shop.script()) as proxy:
+        alignment = jk.align(shop.judge(base_url=proxy.url), shop.frame(*CLEAR), writer="openai:/w")
+        assert alignment.judge(inputs="Q", outputs="A").value == "pass"
+    assert {call.body["model"] for call in proxy.calls} == {"scripted", "w"}
+    assert not endpoint.calls
+    for reload in (alignment.register, lambda: jk.load_candidate(alignment.run_id)):
+        with pytest.raises(jk.InputError, match="public address"):
+            reload()
+
+
+@pytest.mark.parametrize("answer", [lambda: "fail", lambda: refusal(400, "Not today.")])
+def test_a_writer_that_fails_is_an_error(endpoint, answer):
+    judging = shop.script()
+    endpoint.script = lambda call: answer() if "Write one" in call.system else judging(call)
+    with pytest.raises(jk.JudgeError):
+        jk.align(shop.judge(), shop.frame(*CLEAR))
+    assert list(mlflow.search_runs().status) == ["FAILED"]
+
+
+@pytest.mark.parametrize(
+    ("judge", "cases", "message"),
+    [
+        (Safety(model="openai:/m"), shop.frame(*CLEAR), "only a make_judge judge"),
+        (shop.judge(), shop.frame((5, "fail", "bad")), "Every label is 'fail'"),
+        (shop.judge(), shop.frame(*CLEAR).drop(columns="reason"), "No label has a reason"),
+    ],
+)
+def test_what_cannot_be_aligned_is_refused_before_any_call(endpoint, judge, cases, message):
+    with pytest.raises(jk.InputError, match=message):
+        jk.align(judge, cases)
+    assert not endpoint.calls
+
+
+def test_a_budget_tries_fewer_candidates(endpoint):
+    cases = shop.frame(*CLEAR, *((1, "fail", f"odd{i}") for i in range(8)))
+    alignment = jk.align(shop.judge(), cases, max_calls=400)
+    assert len(endpoint.calls) <= 400
+    assert alignment.decision == "better"
+    assert [(s.cause, s.count) for s in alignment.skipped] == [("candidates past the limit", 7)]
+    assert all(
+        case.second_look is None or "own reason" in case.second_look
+        for case in alignment.disagreements
+    )
+
+
+def test_the_command_registers_only_what_proved_better(judgekit):
+    jk.register_judge(shop.judge())
+    shop.labels(*EASY, (2, "fail", "fix:shipping"))
+    unproven = json.loads(judgekit("align", "refund", "--register", "--json").stdout)
+    assert (unproven["decision"], len(jk.judge_versions("refund"))) == ("inconclusive", 1)
+    adopted = json.loads(judgekit("judge", "adopt", unproven["run_id"], "--json").stdout)
+    assert (adopted["version"], SHIPPING in adopted["instructions"]) == (2, True)
+    # An alignment of version 1 that proved nothing must not put version 1 back into service.
+    assert jk.align("refund@1").register().scorer_version == 1
+
+    shop.labels((7, "fail", "fix:card"), prefix="r")
+    assert "version 3" in judgekit("align", "refund", "--register").stderr
