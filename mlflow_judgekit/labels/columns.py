@@ -32,13 +32,15 @@ class Columns:
     tags: Mapping[str, str]
 
 
-def find_columns(table: Table, name: str, chosen: Mapping[str, str]) -> Columns:
+def find_columns(
+    table: Table, name: str, chosen: Mapping[str, str], needed: Iterable[str]
+) -> Columns:
     roles = {role: table.column(column) for role, column in chosen.items()}
     for role, headers in {**HEADERS, "label": ("label", name), NOTES: (NOTES,)}.items():
         free = (c for header in headers if (c := table.find(header)) and c not in roles.values())
         if role not in roles and (column := next(free, None)):
             roles[role] = column
-    for role in ("label", "outputs"):
+    for role in needed:
         if role not in roles and not (role == "outputs" and "trace_id" in roles):
             try:
                 table.column(role)

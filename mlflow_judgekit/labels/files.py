@@ -17,6 +17,7 @@ from mlflow_judgekit.labels.rows import Entry, Problems, read_entry, settle_labe
 from mlflow_judgekit.labels.table import read_table
 
 MAX_ROWS = 100_000
+MAX_COLUMNS = 200
 _EMPTY_ROW = ("Rows with neither outputs nor a label", "Fill them in, or delete them.")
 _REPEATED_ROW = ("Rows that repeat an id, its reviewer and its label", "Each is counted once.")
 
@@ -57,7 +58,15 @@ def read_labels(source: Any, name: str = "label", **options: Unpack[FileOptions]
     `inputs="質問"`, `label="accuracy"` and so on name columns. `classes` lists the labels of a
     scale that is neither pass/fail nor whole numbers. `encoding` and `sheet` are for the file.
     """
-    file = read_file(source, name, options)
+    return _label_set(read_file(source, name, options), name)
+
+
+def read_examples(source: Any, name: str = "label", **options: Unpack[FileOptions]) -> LabelSet:
+    """As `read_labels`, but the table need not have a label column."""
+    return _label_set(read_file(source, name, options, need_labels=False), name)
+
+
+def _label_set(file: LabelFile, name: str) -> LabelSet:
     if any(case.first.attaches for case in file.cases):
         from mlflow_judgekit.labels.attaching import with_text_of_traces
 
@@ -77,7 +86,9 @@ def _with_short_ids(cases: list[Case]) -> list[Example]:
     ]
 
 
-def read_file(source: Any, name: str, options: FileOptions) -> LabelFile:
+def read_file(
+    source: Any, name: str, options: FileOptions, *, need_labels: bool = True
+) -> LabelFile:
     require_name(name)
     if unknown := sorted(set(options) - set(FileOptions.__annotations__)):
         known = ", ".join(FileOptions.__annotations__)
@@ -92,7 +103,14 @@ def read_file(source: Any, name: str, options: FileOptions) -> LabelFile:
         sheet=options.get("sheet"),
         max_rows=MAX_ROWS,
     )
-    columns = find_columns(table, name, chosen)
+    if len(table.columns) > MAX_COLUMNS:
+        raise InputError(
+            f"{table.source} has {len(table.columns):,} columns, and the limit is {MAX_COLUMNS}. "
+            "Each extra column becomes a tag, so keep only those that you will filter by."
+        )
+    columns = find_columns(
+        table, name, chosen, ("label", "outputs") if need_labels else ("outputs",)
+    )
     problems = Problems(table.source, columns)
     entries = [read_entry(row, columns, problems) for row in table.rows]
     entries = settle_labels(entries, options.get("classes"), problems)

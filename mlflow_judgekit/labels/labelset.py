@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
 from mlflow_judgekit.core.errors import InputError
@@ -69,9 +70,9 @@ class LabelSet(Result):
     skipped: tuple[Skipped, ...] = ()
     experiment_id: str | None = None
 
-    @property
-    def labelled(self) -> list[Example]:
-        return [example for example in self.examples if example.labels]
+    @cached_property
+    def labelled(self) -> tuple[Example, ...]:
+        return tuple(example for example in self.examples if example.labels)
 
     @property
     def n(self) -> int:
@@ -98,7 +99,7 @@ class LabelSet(Result):
             return getattr(self, key) if key in ("n", "unlabelled") else super().__getitem__(key)
         if isinstance(key, slice):
             return LabelSet(
-                name=self.name, examples=tuple(self.labelled[key]), experiment_id=self.experiment_id
+                name=self.name, examples=self.labelled[key], experiment_id=self.experiment_id
             )
         return self.labelled[key]
 

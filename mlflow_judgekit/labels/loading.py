@@ -101,6 +101,15 @@ def load_examples(
 
 def labels_from_traces(traces: Iterable[Trace], name: str) -> LabelSet:
     """Read people's labels from traces that are already in memory."""
+    given = list(traces)
+    labels = examples_from_traces(given, name)
+    if not labels:
+        raise _no_labels(name, "these traces", labels.skipped, (trace.info for trace in given))
+    return labels
+
+
+def examples_from_traces(traces: Iterable[Trace], name: str) -> LabelSet:
+    """As `labels_from_traces`, but none of them need have a label."""
     require_name(name)
     unique = list({trace.info.trace_id: trace for trace in traces}.values())
     infos = [trace.info for trace in unique]
@@ -115,15 +124,12 @@ def labels_from_traces(traces: Iterable[Trace], name: str) -> LabelSet:
         labels_of(info, name, skips)
     examples = read_traces(unique, name, skips, keep=True)
     experiments = {info.experiment_id for info in infos}
-    labels = LabelSet(
+    return LabelSet(
         name=name,
         examples=examples,
         skipped=tally(skips),
         experiment_id=experiments.pop() if len(experiments) == 1 else None,
     )
-    if not labels:
-        raise _no_labels(name, "these traces", labels.skipped, infos)
-    return labels
 
 
 def examples_at(

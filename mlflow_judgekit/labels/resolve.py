@@ -9,10 +9,15 @@ from mlflow.entities import Trace
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.example import Example
-from mlflow_judgekit.labels.files import FileOptions, read_labels
+from mlflow_judgekit.labels.files import FileOptions, read_examples, read_labels
 from mlflow_judgekit.labels.formats import SUFFIXES
 from mlflow_judgekit.labels.labelset import LabelSet
-from mlflow_judgekit.labels.loading import labels_from_traces, load_labels, only_label_name
+from mlflow_judgekit.labels.loading import (
+    examples_from_traces,
+    labels_from_traces,
+    load_labels,
+    only_label_name,
+)
 
 
 def resolve_labels(labels: Any, name: str) -> LabelSet:
@@ -20,7 +25,7 @@ def resolve_labels(labels: Any, name: str) -> LabelSet:
 
     `name` is the judge's. The result holds at least one labelled case.
     """
-    found = _resolve(labels, name)
+    found = _resolve(labels, name, need_labels=True)
     if not found:
         raise InputError(
             f"None of the {len(found.examples):,} cases given has a label. Label some first."
@@ -43,7 +48,18 @@ def open_labels(source: str | None, name: str | None, options: Mapping[str, Any]
     return load_labels(source or name or only_label_name(), **given)
 
 
-def _resolve(labels: Any, name: str) -> LabelSet:
+def resolve_examples(labels: Any, name: str) -> LabelSet:
+    """As `resolve_labels`, but a table or a list may hold no label at all. Read `.examples`."""
+    return _resolve(labels, name, need_labels=False)
+
+
+def _resolve(labels: Any, name: str, *, need_labels: bool) -> LabelSet:
+    def from_table(table: Any) -> LabelSet:
+        return read_labels(table, name) if need_labels else read_examples(table, name)
+
+    def from_traces(traces: list[Trace]) -> LabelSet:
+        return (labels_from_traces if need_labels else examples_from_traces)(traces, name)
+
     if isinstance(labels, LabelSet):
         return labels
     if labels is None:
@@ -51,20 +67,20 @@ def _resolve(labels: Any, name: str) -> LabelSet:
     if isinstance(labels, str) and not _is_path(labels):
         return load_labels(labels)
     if isinstance(labels, str | os.PathLike):
-        return read_labels(labels, name)
+        return from_table(labels)
     if hasattr(labels, "columns"):
         if {"trace", "assessments"} <= set(labels.columns) and "label" not in labels.columns:
             # What mlflow.search_traces returns by default.
             traces = [Trace.from_json(t) if isinstance(t, str) else t for t in labels["trace"]]
-            return labels_from_traces(traces, name)
-        return read_labels(labels, name)
+            return from_traces(traces)
+        return from_table(labels)
     items = list(labels) if hasattr(labels, "__iter__") else [labels]
     if all(isinstance(item, Example) for item in items):
         return LabelSet(name=name, examples=_distinct(items))
     if all(isinstance(item, Trace) for item in items):
-        return labels_from_traces(items, name)
+        return from_traces(items)
     if all(isinstance(item, dict) for item in items):
-        return read_labels(items, name)
+        return from_table(items)
     raise InputError(
         "labels must be a label name, a file, a DataFrame, a label set or a list of traces, "
         f"not {labels!r:.80}."

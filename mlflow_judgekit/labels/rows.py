@@ -90,7 +90,7 @@ def read_entry(row: Row, columns: Columns, problems: Problems) -> Entry:
             as_text(by_role.get(role)) if note is not None else as_text(by_role.get(role)).strip()
         )
 
-    label = by_role["label"] if text("label").strip() else None
+    label = by_role.get("label") if text("label").strip() else None
     tags = _tags(row, cells, columns, problems)
     entry = Entry(
         number=row.number,

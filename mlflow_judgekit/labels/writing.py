@@ -6,6 +6,7 @@ obeys the user's sampling, open span and open run. None of that may touch an imp
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from mlflow.entities import (
@@ -98,8 +99,31 @@ def _location(store: TraceStore) -> TraceLocation:
 
 def write_traces(store: TraceStore, traces: Sequence[Trace]) -> None:
     """Each trace is stored with its labels in one step, and its span in a second."""
+    if store.client.tracking_uri.startswith("sqlite"):
+        _write_in_one_transaction(store, traces)
+        return
     infos = store.each(store.client.start_trace, [trace.info for trace in traces])
     write_spans(store, [Trace(info, t.data) for info, t in zip(infos, traces, strict=True)])
+
+
+def _write_in_one_transaction(store: TraceStore, traces: Sequence[Trace]) -> None:
+    """SQLite waits for the disk at every commit, which takes longer than the write itself."""
+    shared = store.client.store
+    # A second store on the same database, so that the user's own calls keep their own sessions.
+    own = type(shared)(shared.db_uri, shared.artifact_root_uri)
+    with shared.ManagedSessionMaker(read_only=False) as session:
+        own.ManagedSessionMaker = lambda **_: nullcontext(session)
+        transaction = session.get_transaction()
+        for trace in traces:
+            own.start_trace(trace.info)
+            session.expunge_all()
+            # MLflow rolls back on meeting a trace that exists, which undoes those before it too.
+            if session.get_transaction() is not transaction:
+                raise MlflowException(
+                    f"{trace.info.trace_id} was stored meanwhile, perhaps by another import of "
+                    "this file. Run the import again"
+                )
+        own.log_spans(store.experiment_id, [span for t in traces for span in t.data.spans])
 
 
 def write_spans(store: TraceStore, traces: Sequence[Trace]) -> None:

@@ -124,6 +124,18 @@ def test_a_label_set_behaves_as_its_labelled_cases():
     assert "10 labelled cases, and 1 unlabelled" in str(labels)
 
 
+def test_limits_and_cells_that_no_trace_can_hold():
+    for rows, message in [
+        (pd.DataFrame({"outputs": "a", "label": [1] * 100_001}), "more than 100,000 rows"),
+        (cases(1, **{f"c{n}": 1 for n in range(200)}), "limit is 200"),
+        (cases(1, inputs={"n": 2**70}), "too large a number"),
+        (cases(1, outputs="\ud83d"), "half of a character"),
+        (cases(1, label=["pass", "fail"]), "not one value"),
+    ]:
+        with pytest.raises(jk.InputError, match=message):
+            jk.read_labels(rows)
+
+
 def test_example_files():
     assert len(jk.read_labels(jk.example_path("refund_en.csv"))) > 50
     with pytest.raises(jk.InputError, match=r"refund_en\.csv"):

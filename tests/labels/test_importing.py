@@ -3,12 +3,12 @@ import uuid
 import mlflow
 import pytest
 from mlflow.entities import Feedback
-from mlflow.tracing.client import TracingClient
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from sqlalchemy import event
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.example import Label
 from mlflow_judgekit.labels import importing, updating
-from mlflow_judgekit.labels.loading import NO_SPANS
 from tests.support.labelling import (
     INPUTS,
     app_trace,
@@ -133,22 +133,43 @@ def test_labels_attach_to_traces_only_if_all_exist(experiment):
 @pytest.mark.parametrize(("step", "calls"), [("start_trace", 5), ("log_spans", 1)])
 def test_an_interrupted_import_finishes_when_run_again(step, calls, experiment, monkeypatch):
     monkeypatch.setattr(importing, "_BATCH", 4)
-    real, left = getattr(TracingClient, step), iter(range(calls))
+    real, left = getattr(SqlAlchemyStore, step), iter(range(calls))
 
-    def interrupted(*args):
+    def interrupted(*args, **options):
         if next(left, None) is None:
             raise KeyboardInterrupt
-        return real(*args)
+        return real(*args, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(TracingClient, step, interrupted)
+        patch.setattr(SqlAlchemyStore, step, interrupted)
         with pytest.raises(KeyboardInterrupt):
             jk.import_labels(cases(10), "tone")
-    partial = jk.load_labels("tone")
-    assert (len(partial), list(causes(partial))) == (4, [NO_SPANS[0]])
+    assert len(jk.load_labels("tone")) == len(stored(experiment)) == 4
     assert len(jk.import_labels(cases(10), "tone")) == 10
     assert substance(jk.load_labels("tone")) == substance(jk.read_labels(cases(10)))
     assert [len(trace.info.assessments) for trace in stored(experiment)] == [1] * 10
+
+
+def test_a_trace_that_another_import_stored_meanwhile_loses_no_label(experiment, monkeypatch):
+    jk.import_labels(cases(3)[1:2], "tone")
+    with monkeypatch.context() as patch:
+        patch.setattr(importing.TraceStore, "search", lambda *args: [])
+        with pytest.raises(jk.StoreError, match="Run the import again"):
+            jk.import_labels(cases(3), "tone")
+    jk.import_labels(cases(3), "tone")
+    assert [len(trace.info.assessments) for trace in stored(experiment)] == [1] * 3
+
+
+def test_sqlite_commits_once_for_many_rows():
+    engine, commits = mlflow.tracing.client.TracingClient().store.engine, []
+
+    def count(connection):
+        commits.append(connection.connection.dbapi_connection.in_transaction)
+
+    event.listen(engine, "commit", count)
+    jk.import_labels(cases(20), "tone")
+    event.remove(engine, "commit", count)
+    assert sum(commits) == 1
 
 
 def test_more_rows_than_a_page_are_all_stored_in_order(experiment):

@@ -7,7 +7,7 @@ from mlflow.entities import Feedback
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.example import Label
 from mlflow_judgekit.labels import assessments, loading
-from mlflow_judgekit.labels.resolve import resolve_labels
+from mlflow_judgekit.labels.resolve import resolve_examples, resolve_labels
 from tests.support.labelling import INPUTS, app_trace, cases, causes, correct, feedback, stored
 
 pytestmark = pytest.mark.usefixtures("experiment")
@@ -162,4 +162,14 @@ def test_everything_that_may_be_passed_as_labels(experiment):
         )
     for given, message in ([], "has a label"), (3, "not 3"), ("absent.csv", "Cannot read"):
         with pytest.raises(jk.InputError, match=message):
+            resolve_labels(given, "tone")
+
+
+def test_examples_need_no_labels(experiment):
+    app_trace("Hello.")
+    for given in (stored(experiment), [{"answer": "Hello."}]):
+        assert [example.outputs for example in resolve_examples(given, "tone").examples] == [
+            "Hello."
+        ]
+        with pytest.raises(jk.InputError, match="label"):
             resolve_labels(given, "tone")

@@ -7,6 +7,7 @@ import pytest
 from mlflow.tracing.client import TracingClient
 
 import mlflow_judgekit as jk
+from mlflow_judgekit.labels.loading import NO_SPANS
 from mlflow_judgekit.labels.queues import add_to_queue
 from mlflow_judgekit.labels.updating import UNSETTABLE_TAG
 from tests.support.labelling import cases, causes, stored, substance
@@ -75,13 +76,16 @@ def test_text_comes_back_exactly(store):
     assert len(add_to_queue("tone", [e.trace_id for e in changed], picked="random").added) == 2
 
 
-def test_traces_left_without_spans_are_finished(store, monkeypatch):
+@pytest.mark.parametrize("store", ["server"], indirect=True)
+def test_traces_left_without_spans_are_counted_and_then_finished(store, monkeypatch):
     def interrupted(*args):
         raise KeyboardInterrupt
 
+    jk.import_labels(cases(1), "tone")
     with monkeypatch.context() as patch:
         patch.setattr(TracingClient, "log_spans", interrupted)
         with pytest.raises(KeyboardInterrupt):
             jk.import_labels(cases(3), "tone")
+    assert causes(jk.load_labels("tone")) == {NO_SPANS[0]: 2}
     jk.import_labels(cases(3), "tone")
     assert substance(jk.load_labels("tone")) == substance(jk.read_labels(cases(3)))
