@@ -1,0 +1,65 @@
+"""Runs the code in the docs, page by page, on a fresh store and the scripted endpoint."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+# A `sh` block sets up or measures the project itself, which other parts of CI do.
+BLOCK = re.compile(r"^```(python|bash)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+RUN_BLOCKS = """
+import json, subprocess, sys
+names = {"__name__": "__main__"}
+for number, (language, code) in enumerate(json.load(sys.stdin)):
+    if language == "bash":
+        subprocess.run(["bash", "-euc", code], check=True)
+    else:
+        open(f"block{number}.py", "w", encoding="utf-8").write(code)
+        exec(compile(code, f"block{number}.py", "exec"), names)
+"""
+
+
+def blocks(page):
+    return BLOCK.findall(page.read_text(encoding="utf-8"))
+
+
+def any_judge(call):
+    """Answer on whatever scale is asked for, always alike for one case."""
+    result = call.body["response_format"]["json_schema"]["schema"]["properties"]["result"]
+    options = result.get("enum") or {"boolean": [True, False], "integer": [5, 2]}.get(
+        result["type"]
+    )
+    if "Write one guideline" in call.system:
+        return "The amount includes shipping."
+    options = options or ["pass", "fail"]
+    return options[zlib.crc32(call.user.encode()) % len(options)]
+
+
+@pytest.mark.docs
+@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+def test_the_code_runs(page, endpoint):
+    endpoint.script = any_judge
+    store = ("MLFLOW_TRACKING", "MLFLOW_EXPERIMENT")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(store)}
+    env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
+    done = subprocess.run(
+        [sys.executable, "-c", RUN_BLOCKS],
+        input=json.dumps(blocks(page)),
+        env=env,
+        text=True,
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
