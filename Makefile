@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 MODEL ?= local:/google/flan-t5-base
+# The release that the local judge is tested on.
+TORCH ?= torch==2.13.0
 
 .PHONY: demo test lint
 
@@ -20,10 +22,9 @@ lint: $(VENV)/.dev
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.base: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e .
-	touch $@
-
-$(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e ".[$*]"
+$(VENV)/.base: EXTRAS = .
+$(VENV)/.dev: EXTRAS = ".[dev]"
+$(VENV)/.local: EXTRAS = ".[local]" "$(TORCH)"
+$(VENV)/.base $(VENV)/.dev $(VENV)/.local: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e $(EXTRAS)
 	touch $@
