@@ -21,8 +21,8 @@ class _Halted(Exception):
 
 
 class Dispatcher:
-    def __init__(self, cap: int | None, spend: Callable[[], None]) -> None:
-        self.spend = spend
+    def __init__(self, cap: int | None, spend: Callable[[], None], *, piece: bool) -> None:
+        self.spend, self.piece = spend, piece
         self.slots = asyncio.Semaphore(cap) if cap else contextlib.nullcontext()
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -108,7 +108,10 @@ class _Flight:
             opening = [distinct[index * len(distinct) // count] for index in range(count)]
             keys = {call.key for call in opening}
             calls = opening + [call for call in calls if call.key not in keys]
-            self._opening[lane] = keys if count == OPENING else {call.key for call in calls}
+            if count == OPENING:
+                self._opening[lane] = keys
+            elif not self._dispatcher.piece:
+                self._opening[lane] = {call.key for call in calls}
         self._feeding.add(lane)
         for call in calls:
             await lane.gate.enter()
@@ -142,7 +145,7 @@ class _Flight:
 
     def _check_lane(self, call: Call, error: str) -> None:
         lane = call.caller.lane
-        if not lane.answered:
+        if not lane.answered and lane in self._opening:
             self._opening[lane].discard(call.key)
             if not self._opening[lane]:
                 raise stop(lane, f"no call gave a verdict. The last one: {error}", lane.remedy)

@@ -39,6 +39,11 @@ class Fields:
             "expectations": dict(example.expectations) if example.expectations else None,
         }
 
+    @property
+    def required(self) -> list[str]:
+        """The fields without which an example cannot be judged."""
+        return self.missing(self.of(Example("")))
+
     def missing(self, fields: dict[str, Any]) -> list[str]:
         return sorted(name for name in self.needed if fields.get(name) is None)
 

@@ -57,21 +57,24 @@ class Runner:
     """Use it in a `with` block. Leaving without an error finishes the task for good.
 
     `task` names the command and its arguments: a run that was cut short continues under the same
-    name. With None, nothing is written to disk.
+    name. With None, nothing is written to disk. `piece` says that the examples are a piece of a
+    larger job, so that a handful with no verdict among them is no error.
     """
 
     def __init__(
-        self, task: str | None, concurrency: int | None = None, max_calls: int | None = None
+        self,
+        task: str | None,
+        concurrency: int | None = None,
+        max_calls: int | None = None,
+        *,
+        piece: bool = False,
     ) -> None:
-        if concurrency is not None:
-            require_within("concurrency", concurrency, MAX_CONCURRENCY)
-        if max_calls is not None and (max_calls != 0 or isinstance(max_calls, bool)):
-            require_count("max_calls", max_calls)
+        check_limits(concurrency, max_calls)
         # Requests sent so far, retries included.
         self.calls = 0
-        self._task, self._max_calls = task, max_calls
+        self._task, self._max_calls, self._piece = task, max_calls, piece
         self._callers = Callers(concurrency, self._spend)
-        self._dispatcher = Dispatcher(concurrency, self._spend)
+        self._dispatcher = Dispatcher(concurrency, self._spend, piece=piece)
         self._journal: Journal | None = None
         self._known: dict[str, Verdict] = {}
         self._judges: dict[int, _Judge] = {}
@@ -162,8 +165,8 @@ class Runner:
                         plan.verdicts[key] = self._known[key]
                     else:
                         plan.calls[key] = Call(key, judge.caller, example, fields)
-        for needed in unmet.keys() - self._met_needs:
-            raise _nothing_to_judge(*unmet[needed])
+        if not self._piece and (never_met := unmet.keys() - self._met_needs):
+            raise nothing_to_judge(*unmet[never_met.pop()])
         return plan
 
     def _judge(self, scorer: Scorer) -> _Judge:
@@ -212,7 +215,14 @@ class _Watcher:
             self._batch.on_example(self._example, [self._verdicts[key] for key in self._keys])
 
 
-def require_within(name: str, value: int, limit: int) -> None:
+def check_limits(concurrency: int | None, max_calls: int | None) -> None:
+    if concurrency is not None:
+        _require_within("concurrency", concurrency, MAX_CONCURRENCY)
+    if max_calls is not None and (max_calls != 0 or isinstance(max_calls, bool)):
+        require_count("max_calls", max_calls)
+
+
+def _require_within(name: str, value: int, limit: int) -> None:
     require_count(name, value)
     if value > limit:
         raise InputError(f"{name} can be at most {limit:,}, not {value:,}.")
@@ -220,7 +230,7 @@ def require_within(name: str, value: int, limit: int) -> None:
 
 def _check_sizes(batches: Sequence[Batch]) -> None:
     for batch in batches:
-        require_within("repeats", batch.repeats, MAX_REPEATS)
+        _require_within("repeats", batch.repeats, MAX_REPEATS)
     total = sum(len(batch.examples) * batch.repeats for batch in batches)
     if total > MAX_VERDICTS:
         raise InputError(
@@ -233,7 +243,7 @@ def _check_sizes(batches: Sequence[Batch]) -> None:
                 raise InputError(f"{count} examples have the id {name!r}. Give each its own.")
 
 
-def _nothing_to_judge(judge: str, missing: str) -> InputError:
+def nothing_to_judge(judge: str, missing: str) -> InputError:
     remedy = "Add it to the examples, or use a judge that does not read it."
     if "trace" in missing:
         remedy = "Use labels on traces in this MLflow store; `judgekit labels import` makes them."
