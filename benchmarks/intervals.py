@@ -8,8 +8,8 @@ from benchmarks.stats_common import parser, print_table, span, table_kappa
 from mlflow_judgekit import stats
 
 ACCURACIES = (0.7, 0.85, 0.95)
-# The chance that a run gives the judge's usual verdict on a trace, rather than a fresh one.
-STEADINESS = 0.8
+# How many runs, and the chance that a run gives the usual verdict on a trace, not a fresh one.
+RUNS = {"1": (1, 0), "5": (5, 0.8), "5, independent": (5, 0)}
 
 
 def pass_fail(passes, accuracy):
@@ -31,10 +31,10 @@ def one_to_five(accuracy):
     return np.array([[0.05], [0.1], [0.15], [0.3], [0.4]]) * errors
 
 
-def sample(truth, n, repeats, rng):
+def sample(truth, n, repeats, steadiness, rng):
     human = rng.choice(len(truth), n, p=truth.sum(axis=1))
     edges = (truth / truth.sum(axis=1, keepdims=True)).cumsum(axis=1)[human, :-1]
-    luck = np.where(rng.random((repeats, n)) < STEADINESS, rng.random(n), rng.random((repeats, n)))
+    luck = np.where(rng.random((repeats, n)) < steadiness, rng.random(n), rng.random((repeats, n)))
     return human, (luck[..., None] > edges).sum(axis=-1)
 
 
@@ -46,8 +46,9 @@ def plain_bootstrap_width(human, runs, rng):
     return np.ptp(np.quantile(draws, [0.025, 0.975]))
 
 
-def cell(truth, n, repeats, trials, figure="kappa", reference=False):
+def cell(truth, n, kind, trials, figure="kappa", reference=False):
     """Return coverage, mean width and the plain bootstrap's, over trials that have a kappa."""
+    repeats, steadiness = RUNS[kind]
     rng = np.random.default_rng([n, repeats, *(truth.ravel() * 1e6).astype(int)])
     weighted = figure == "kappa_weighted"
     squares = np.subtract.outer(range(len(truth)), range(len(truth))) ** 2
@@ -55,7 +56,7 @@ def cell(truth, n, repeats, trials, figure="kappa", reference=False):
     names = np.array(range(1, 6) if weighted else [f"c{k}" for k in range(len(truth))])
     rows = []
     for _ in range(trials):
-        human, runs = sample(truth, n, repeats, rng)
+        human, runs = sample(truth, n, repeats, steadiness, rng)
         result = stats.agreement(names[human], names[runs], classes=names)
         low, high = result[f"{figure}_low"], result[f"{figure}_high"]
         if low is not None:
@@ -65,11 +66,11 @@ def cell(truth, n, repeats, trials, figure="kappa", reference=False):
 
 
 def pass_fail_rows(sizes, trials):
-    for n, passes, repeats in product(sizes, (0.5, 0.7, 0.9), (1, 5)):
+    for n, passes, kind in product(sizes, (0.5, 0.7, 0.9), RUNS):
         truths = [pass_fail(passes, accuracy) for accuracy in ACCURACIES]
-        cells = np.array([cell(truth, n, repeats, trials, reference=True) for truth in truths])
+        cells = np.array([cell(truth, n, kind, trials, reference=True) for truth in truths])
         width, plain = cells[:, 1:].mean(axis=0)
-        yield n, f"{passes:.0%}", repeats, span(cells[:, 0], ".1%"), f"{width:.3f}", f"{plain:.3f}"
+        yield n, f"{passes:.0%}", kind, span(cells[:, 0], ".1%"), f"{width:.3f}", f"{plain:.3f}"
 
 
 def other_rows(sizes, trials):
@@ -81,18 +82,20 @@ def other_rows(sizes, trials):
     }
     for name, (truths, figure) in scales.items():
         by_size = [
-            [cell(truth, n, repeats, trials, figure)[0] for truth in truths for repeats in (1, 5)]
+            [cell(truth, n, kind, trials, figure)[0] for truth in truths for kind in RUNS]
             for n in sizes
         ]
         yield name, *(span(coverages, ".1%") for coverages in by_size)
 
 
 def main():
-    sizes, trials = ((20, 50), 10) if parser(__doc__).parse_args().quick else ((20, 50, 200), 600)
+    sizes, trials = ((20, 50), 10) if parser(__doc__).parse_args().quick else ((20, 50, 200), 800)
     print(f"{trials} trials for each of three judges, of different accuracy, in each row.\n")
     columns = ("Traces", "Passes", "Runs", "Coverage", "Mean width", "Plain bootstrap's width")
     print_table(columns, pass_fail_rows(sizes, trials))
-    print_table(("Scale, 1 and 5 runs", *(f"{n} traces" for n in sizes)), other_rows(sizes, trials))
+    print_table(
+        ("Scale (half the trials)", *(f"{n} traces" for n in sizes)), other_rows(sizes, trials // 2)
+    )
 
 
 if __name__ == "__main__":

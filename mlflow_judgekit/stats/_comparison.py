@@ -137,7 +137,9 @@ class _Pair:
             draws = change_draws(human, self.before, self.after, self.seed)
             low, high = _change_interval(draws, self.delta, alpha, proven=p_value <= ALPHA)
             if p_value > ALPHA:
-                needed = labels_needed(len(human), self.delta, float(np.nanstd(draws)), alpha)
+                # The test sees the change itself as noise, which matters on few traces.
+                spread = math.sqrt(np.nanvar(draws) + self.delta**2 / len(human))
+                needed = labels_needed(len(human), self.delta, spread, alpha)
                 reason = _unsettled(self.delta, needed)
             elif doubt := self._doubt_from_missing_verdicts(alpha):
                 reason = f"{doubt} Find out why verdicts are missing, then compare again."

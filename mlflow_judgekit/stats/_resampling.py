@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from mlflow_judgekit.stats._coding import Floats, Ints, answered
+from mlflow_judgekit.stats._coding import MISSING, Floats, Ints, answered
 from mlflow_judgekit.stats._kappa import class_sums, kappas, over_runs, score_sums, weighted_kappas
 from mlflow_judgekit.stats._units import canonical, occurring, units_of
 
@@ -22,14 +22,16 @@ def kappa_draws(human: Ints, votes: Ints, seed: int) -> Floats:
     table, classes = canonical(np.column_stack([human, _live(votes)]))
     prior = _prior(classes, [table.shape[1] - 1])
     sums = partial(class_sums, classes=classes)
-    return _bootstrap(table, prior, sums, lambda drawn: over_runs(kappas(drawn)), seed)
+    weight = _prior_weight(human, votes)
+    return _bootstrap(table, prior, weight, sums, lambda drawn: over_runs(kappas(drawn)), seed)
 
 
 def weighted_kappa_draws(human: Ints, votes: Ints, scores: Floats, seed: int) -> Floats:
     table, classes = occurring(np.column_stack([human, _live(votes)]))
     prior = _prior(len(classes), [table.shape[1] - 1])
     sums = partial(score_sums, scores=scores[classes])
-    return _bootstrap(table, prior, sums, lambda drawn: over_runs(weighted_kappas(drawn)), seed)
+    weight = _prior_weight(human, votes)
+    return _bootstrap(table, prior, weight, sums, lambda s: over_runs(weighted_kappas(s)), seed)
 
 
 def change_draws(human: Ints, before: Ints, after: Ints, seed: int) -> Floats:
@@ -38,7 +40,8 @@ def change_draws(human: Ints, before: Ints, after: Ints, seed: int) -> Floats:
     table, classes = canonical(np.column_stack([human, before, after]))
     prior = _prior(classes, [before.shape[1], after.shape[1]])
     sums = partial(class_sums, classes=classes)
-    return _bootstrap(table, prior, sums, partial(_change, split=before.shape[1]), seed)
+    change = partial(_change, split=before.shape[1])
+    return _bootstrap(table, prior, PRIOR_TRACES, sums, change, seed)
 
 
 def interval(draws: Floats, estimate: float, tail: float = 0.025) -> tuple[float, float]:
@@ -95,6 +98,7 @@ def _swaps(counts: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
 def _bootstrap(
     table: Ints,
     prior: Ints,
+    prior_weight: float,
     sums_of: Callable[[Ints, Ints], Floats],
     statistic: Callable[[Floats], Floats],
     seed: int,
@@ -107,7 +111,7 @@ def _bootstrap(
     sums = np.concatenate(
         [sums_of(units.table, units.unit), sums_of(prior, imaginary) / sizes], axis=-1
     )
-    shapes = np.r_[units.counts, PRIOR_TRACES * sizes / len(prior)]
+    shapes = np.r_[units.counts, prior_weight * sizes / len(prior)]
     return _resampled(sums, rng.standard_gamma(shapes[:, None], (len(shapes), DRAWS)), statistic)
 
 
@@ -123,6 +127,19 @@ def _prior(classes: int, repeats: list[int]) -> Ints:
     votes = [(human + miss) % classes for miss in wrong]
     table = np.repeat(np.column_stack([human, *votes]), [1, *repeats], axis=1)
     return table[np.lexsort([human, *wrong])]
+
+
+def _prior_weight(human: Ints, votes: Ints) -> float:
+    """Shrink the prior in step with the standard error, where runs err on different traces.
+
+    An imaginary trace is wrong in every run. At full weight it would drag a steady estimate's
+    whole interval below the truth.
+    """
+    used = (votes != MISSING).sum(axis=1)
+    right = np.sort((votes == human[:, None]).sum(axis=1)[used > 0] / used[used > 0])
+    if not (if_identical := right.mean() * (1 - right.mean())):
+        return PRIOR_TRACES
+    return PRIOR_TRACES * math.sqrt(np.clip(right.var() / if_identical, 1 / used.max(), 1))
 
 
 def _change(sums: Floats, split: int) -> Floats:

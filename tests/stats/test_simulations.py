@@ -5,17 +5,19 @@ import pytest
 from benchmarks import decisions, estimate_coverage, intervals
 
 
-@pytest.mark.parametrize(("n", "passes", "repeats"), [(20, 0.9, 1), (20, 0.5, 5), (50, 0.9, 5)])
-def test_the_interval_covers_and_is_as_narrow_as_the_plain_bootstrap(n, passes, repeats):
+@pytest.mark.parametrize(
+    ("n", "passes", "runs"), [(20, 0.9, "1"), (20, 0.5, "5, independent"), (50, 0.9, "5")]
+)
+def test_the_interval_covers_and_is_as_narrow_as_the_plain_bootstrap(n, passes, runs):
     truth = intervals.pass_fail(passes, 0.85)
-    covered, width, plain = intervals.cell(truth, n, repeats, 150, reference=True)
+    covered, width, plain = intervals.cell(truth, n, runs, 300, reference=True)
     assert covered >= 0.9
-    assert width == pytest.approx(plain, rel=0.02)
+    assert width <= 1.01 * plain  # Both are drawn at random.
 
 
 def test_the_interval_covers_on_other_scales():
-    assert intervals.cell(intervals.categories(20, 0.85), 20, 1, 150)[0] >= 0.9
-    assert intervals.cell(intervals.one_to_five(0.7), 20, 1, 150, "kappa_weighted")[0] >= 0.9
+    assert intervals.cell(intervals.categories(20, 0.85), 20, "1", 400)[0] >= 0.9
+    assert intervals.cell(intervals.one_to_five(0.7), 20, "1", 400, "kappa_weighted")[0] >= 0.9
 
 
 @pytest.mark.parametrize("repeats", [(1, 1), (1, 3)])
