@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Note, Table
-from mlflow_judgekit.report.rows import as_cell
 from mlflow_judgekit.report.text import count
 
 if TYPE_CHECKING:
@@ -34,7 +33,9 @@ def agreement_document(result: "RecordedAgreement") -> Document:
 
 
 def _trace_table(title: str, traces: Sequence["RecordedTrace"]) -> list[Block]:
-    rows = [(str(trace.row), trace.id, trace.human, as_cell(trace.votes)) for trace in traces]
+    rows = [
+        (str(trace.row), trace.id, trace.human, sections.votes(trace.votes)) for trace in traces
+    ]
     whole = "--json lists them all."
     return [Table(title, ("Row", "Id", "People", "Judge"), rows, whole=whole)] if rows else []
 

@@ -1,0 +1,33 @@
+from typing import Any
+
+import click
+
+from mlflow_judgekit.cli import common
+from mlflow_judgekit.cli.labels import trace_options
+
+
+@click.command("estimate")
+@click.argument("judge", metavar="NAME[@VERSION]|FILE.yaml")
+@click.argument("traces", metavar="[FILE]", required=False)
+@common.labels_option
+@click.option("--evaluation", metavar="RUN_ID", help="Take the judge's errors from this run.")
+@click.option("--by", type=click.Choice(["day", "week"]), help="Show whether quality is falling.")
+@click.option("--timezone", default="UTC", show_default=True, help="Where days begin, for --by.")
+@click.option("--sample", type=click.IntRange(1), help="Score only this many, drawn at random.")
+@trace_options
+@common.concurrency_option
+@common.max_calls_option
+@common.json_option
+def command(judge: str, traces: str | None, as_json: bool, **options: Any) -> None:
+    """Estimate the share of traces that people would pass.
+
+    It scores the experiment's unlabelled traces, or the rows of FILE, and corrects the
+    judge's pass rate for the errors that it makes on labelled traces.
+
+    \b
+    Example:
+      judgekit estimate refund_policy --since 30d --by week --timezone Asia/Tokyo
+    """
+    from mlflow_judgekit.workflows.estimate import estimate
+
+    common.show(estimate(judge, traces, **options), as_json)
