@@ -5,4 +5,5 @@ rules:
 fail_if:
   - The answer contradicts the reference.
   - The answer gives a number, time or name that differs from the reference.
+fields: [inputs, outputs, expectations]
 model: local:/google/flan-t5-base

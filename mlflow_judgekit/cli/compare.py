@@ -3,34 +3,86 @@ import click
 from mlflow_judgekit.cli import common
 
 
+def _costs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    costs = {}
+    for text in given:
+        name, _equals, dollars = text.rpartition("=")
+        try:
+            costs[name] = float(dollars)
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is not like typesafe:/jev=0.05.") from None
+    return costs
+
+
 @click.command("compare")
 @click.argument("baseline")
-@click.argument("candidate")
+@click.argument("candidates", nargs=-1)
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="MODEL",
+    help="Try the baseline's prompt on this model. Give two or more, or one to hold against the "
+    "judge's own.",
+)
+@click.option(
+    "--margin",
+    type=float,
+    default=0.1,
+    show_default=True,
+    help="Kappa that a cheaper judge may lose to the best.",
+)
+@click.option(
+    "--cost",
+    "costs",
+    multiple=True,
+    callback=_costs,
+    metavar="NAME=DOLLARS",
+    help="What 1,000 verdicts of this judge or model cost, where MLflow does not know.",
+)
 @common.labels_option
 @common.repeats_option
 @common.concurrency_option
 @common.max_calls_option
+@common.dry_run_option
 @common.json_option
 def command(
     baseline: str,
-    candidate: str,
+    candidates: tuple[str, ...],
+    models: tuple[str, ...],
+    margin: float,
+    costs: dict[str, float],
     labels: str | None,
     repeats: int,
     concurrency: int | None,
     max_calls: int | None,
+    dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Decide whether one judge is better than another.
+    """Decide which judge is better, and which is cheapest for it.
 
     Each is NAME[@VERSION], a YAML file, or the run id of an evaluation, which takes no call.
 
     \b
     Example:
       judgekit compare refund_policy@1 refund_policy@2
+      judgekit compare refund_policy --model openai:/gpt-4.1 --model openai:/gpt-4.1-mini
     """
-    from mlflow_judgekit.workflows.compare import compare
+    from mlflow_judgekit.workflows.compare import compare, plan_comparison
 
+    if dry_run:
+        plan = plan_comparison(baseline, candidates, labels, models=models, repeats=repeats)
+        common.show(plan, as_json)
+        return
     comparison = compare(
-        baseline, candidate, labels, repeats=repeats, concurrency=concurrency, max_calls=max_calls
+        baseline,
+        candidates,
+        labels,
+        models=models,
+        margin=margin,
+        costs=costs,
+        repeats=repeats,
+        concurrency=concurrency,
+        max_calls=max_calls,
     )
     common.show(comparison, as_json)

@@ -1,56 +1,79 @@
-"""Decide whether one judge agrees with people better than another."""
+"""Decide whether one judge agrees with people better than another, or choose among several."""
 
 import dataclasses
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
+
+from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.judges.registry import JudgeLike
+from mlflow_judgekit.judges.copying import copy_judge, provider_of
+from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.tracking.links import runs_comparison_url
 from mlflow_judgekit.tracking.runs import Run, logged_run
-from mlflow_judgekit.workflows.comparison import JudgeComparison, compare_pairing, fair_pairing
-from mlflow_judgekit.workflows.evaluate import Evaluation, evaluate_all, load_evaluation
+from mlflow_judgekit.workflows.comparison import JudgeComparison
+from mlflow_judgekit.workflows.evaluate import Evaluation, Plan, evaluate_all, load_evaluation, plan
 from mlflow_judgekit.workflows.evaluation import summarise
+from mlflow_judgekit.workflows.ranking import MARGIN, RankedPair, Ranking, check_terms, rank
 from mlflow_judgekit.workflows.scored import gradable
 
 # A judge, its name, an evaluation, or an evaluation's run id.
 Side = JudgeLike | Evaluation
+Sides = list[Side] | tuple[Side, ...]
+MAX_JUDGES = 20
 _RUN_ID = re.compile(r"[0-9a-f]{32}")
 
 
+@overload
+def compare(baseline: Side, candidate: Side, labels: Any = None, **options: Any) -> RankedPair: ...
+@overload
 def compare(
-    baseline: Side,
-    candidate: Side,
+    baseline: Side | Sides, candidate: Sides | None = None, labels: Any = None, **options: Any
+) -> Ranking: ...
+def compare(  # type: ignore[misc]
+    baseline: Side | Sides,
+    candidate: Side | Sides | None = None,
     labels: Any = None,
     *,
+    models: Sequence[str] = (),
+    margin: float = MARGIN,
+    costs: Mapping[str, float] | None = None,
     repeats: int = 5,
     concurrency: int | None = None,
     max_calls: int | None = None,
-) -> JudgeComparison:
-    """Compare two judges on the same labels. An evaluation is used as it is, with no call."""
+) -> Ranking:
+    """Compare a judge with another, or with a list of others, on the same labels.
+
+    An evaluation is used as it is, with no call. `models` tries the baseline's prompt on each
+    model. The result names the cheapest judge that is shown to be within `margin` of the best
+    kappa. `costs` gives dollars for 1,000 verdicts, by a judge's name or model.
+    """
+    sides, costs = _sides(baseline, candidate, models), {} if costs is None else costs
+    judges = [s.judge if isinstance(s, Evaluation) else identify_registered(s) for s in sides]
+    check_terms(margin, costs, judges)
     evaluations = evaluations_of(
-        [baseline, candidate], labels, repeats=repeats, concurrency=concurrency, max_calls=max_calls
+        sides, labels, repeats=repeats, concurrency=concurrency, max_calls=max_calls
     )
-    first, second = evaluations
-    pairing = fair_pairing([evaluation.scored for evaluation in evaluations])
-    (comparison,) = compare_pairing(pairing, first.context.traces_in)
-    experiment_id = second.context.experiment_id
-    with logged_run(
-        "comparison",
-        f"{first.judge.label} against {second.judge.label}",
-        params={"baseline_run": first.run_id, "candidate_run": second.run_id},
-        tags={"judge": second.judge.name},
-        experiment_id=experiment_id,
-    ) as run:
-        url = runs_comparison_url(experiment_id, first.run_id, second.run_id)
-        comparison = dataclasses.replace(comparison, run_id=run.id, url=url)
-        log_decision(comparison, run)
-        run.json("comparison.json", comparison.to_dict())
-        run.report(comparison.document())
-    return comparison
+    return _logged(rank(evaluations, margin, costs), evaluations)
+
+
+def plan_comparison(
+    baseline: Side | Sides,
+    candidate: Side | Sides | None = None,
+    labels: Any = None,
+    *,
+    models: Sequence[str] = (),
+    repeats: int = 5,
+) -> Plan:
+    """Count the calls that `compare` would make."""
+    sides = _sides(baseline, candidate, models)
+    judges = [side for side in sides if not isinstance(side, Evaluation)]
+    if done := [side for side in sides if isinstance(side, Evaluation)]:
+        labels = done[0].labels() if labels is None else resolve_labels(labels, done[0].labels_name)
+    return plan(judges, labels, repeats=repeats) if judges else Plan(0, repeats, 0, 0)
 
 
 def stored_or_judge(side: Side) -> Side:
@@ -100,3 +123,76 @@ def _relabelled(evaluation: Evaluation, labels: LabelSet) -> Evaluation:
             "Pass the judge itself, to evaluate it on them."
         )
     return summarise(relabelled, evaluation.context)
+
+
+def _sides(
+    baseline: Side | Sides, candidate: Side | Sides | None, models: Sequence[str]
+) -> list[Scorer | Evaluation]:
+    given = [*_listed(baseline), *_listed(candidate)]
+    models = _listed(models)
+    if models and len(given) != 1:
+        raise InputError(
+            f"Models are tried with one judge's prompt, and {len(given)} were given. Name one "
+            "judge, and give labels by keyword."
+        )
+    total = max(len(models), 2) if models else len(given)
+    if not 2 <= total <= MAX_JUDGES:
+        raise InputError(
+            f"A comparison takes 2 to {MAX_JUDGES} judges, not {total}. Name the judges, or one "
+            "judge and the models to try (--model, or models= in Python)."
+        )
+    loaded = map(stored_or_judge, given)
+    sides = [side if isinstance(side, Evaluation) else resolve_judge(side) for side in loaded]
+    if not models:
+        return sides
+    (judge,) = sides
+    if isinstance(judge, Evaluation):
+        raise InputError("An evaluation cannot be tried on other models. Name its judge instead.")
+    # A lone model is held against the judge's own.
+    return [*(sides if len(models) == 1 else []), *(_on_model(judge, model) for model in models)]
+
+
+def _listed(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _on_model(judge: Scorer, model: object) -> Scorer:
+    if not isinstance(model, str) or not model:
+        raise InputError(f"Each model must be named, as in 'openai:/gpt-4.1-mini', not {model!r}.")
+    # A decision model does not sample, and MLflow refuses it a temperature.
+    unsampled = {"inference_params": None} if provider_of(model) == "typesafe" else {}
+    return copy_judge(judge, model=model, **unsampled)
+
+
+def _logged(result: Ranking, evaluations: Sequence[Evaluation]) -> Ranking:
+    first, *others = evaluations
+    experiment_id = others[-1].context.experiment_id
+    names = ", ".join(comparison.candidate_judge.label for comparison in result.comparisons)
+    with logged_run(
+        "comparison",
+        f"{result.comparisons[0].baseline_judge.label} against {names}",
+        params={
+            "baseline_run": first.run_id,
+            "candidate_run": " ".join(other.run_id for other in others),
+            "margin": result.margin,
+        },
+        tags={"judge": others[-1].judge.name, "cheapest": result.cheapest},
+        experiment_id=experiment_id,
+    ) as run:
+        urls = [runs_comparison_url(experiment_id, first.run_id, other.run_id) for other in others]
+        comparisons = [
+            dataclasses.replace(comparison, run_id=run.id, url=url)
+            for comparison, url in zip(result.comparisons, urls, strict=True)
+        ]
+        result = dataclasses.replace(result, comparisons=comparisons, run_id=run.id)
+        if len(comparisons) == 1:
+            result = RankedPair(**vars(result) | vars(comparisons[0]))
+            log_decision(result, run)
+        else:
+            kappas = [judge.kappa for judge in result.judges]
+            run.metrics({"n": result.n, "judge/kappa": kappas})
+        run.json("comparison.json", result.to_dict())
+        run.report(result.document())
+    return result
