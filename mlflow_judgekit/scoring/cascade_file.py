@@ -1,0 +1,134 @@
+"""A saved cascade: JSON with no key and no code. A judge that needs either is saved by name."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+from mlflow.genai.scorers import Scorer
+
+from mlflow_judgekit.core.errors import InputError, require_count
+from mlflow_judgekit.core.record import Record, plain
+from mlflow_judgekit.core.scale import Scale
+from mlflow_judgekit.judges.copying import copy_judge
+from mlflow_judgekit.judges.identity import identify
+from mlflow_judgekit.judges.internals import address_of, parts_of
+from mlflow_judgekit.tracking.runs import SCHEMA_VERSION
+
+
+@dataclass(frozen=True)
+class Rule(Record):
+    """All that a cascade is, besides its two judges."""
+
+    name: str
+    # How sure the cheap judge must be. None passes everything on.
+    threshold: float | None
+    # How often the cheap judge is asked: once if it gives probabilities.
+    votes: int
+    # The scale, as the strong judge spells it.
+    values: Sequence[Any]
+    # The ids and content digests of the traces that it, or either judge, learned from.
+    learned_from: Sequence[str]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise InputError(f"A cascade's name must be text, not {self.name!r}.")
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise InputError(f"A threshold is from 0 to 1, not {self.threshold!r}.")
+        require_count("votes", self.votes)
+        Scale.of(self.values)
+
+
+def stored_judge(judge: Scorer) -> dict[str, Any]:
+    """Return the judge's definition only if nothing in it is secret or would be lost."""
+    info = identify(judge)
+    base_url, headers = address_of(judge)
+    by_name = {"name": info.name, "digest": info.digest, "definition": None}
+    if headers or any(any(address_of(part)) for part in parts_of(judge)[1:]):
+        return by_name
+    try:
+        whole = plain({**judge.model_dump(), "base_url": base_url, "extra_headers": None})
+    except MlflowException:
+        return by_name
+    # The identity's definition is the same with its keys, passwords and source code taken out.
+    keeps_address = not base_url or type(judge).__name__ == "InstructionsJudge"
+    is_plain = whole == info.definition and keeps_address and not _holds_code(whole)
+    return {**by_name, "definition": whole} if is_plain else by_name
+
+
+def write_cascade(path: str | Path, content: dict[str, Any]) -> None:
+    check_target(path)
+    text = json.dumps({"schema_version": SCHEMA_VERSION, **content}, indent=2, allow_nan=False)
+    try:
+        Path(path).write_text(text + "\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Check the path.") from error
+
+
+def check_target(path: str | Path) -> None:
+    """Refuse a path with no folder, or a file that holds something other than a cascade."""
+    if not Path(path).parent.is_dir():
+        raise InputError(f"{path} cannot be written: its folder does not exist. Check the path.")
+    if Path(path).exists() and Path(path).stat().st_size:
+        try:
+            read_cascade(path)
+        except InputError:
+            raise InputError(f"{path} exists and is no cascade. Choose another name.") from None
+
+
+def read_cascade(path: str | Path) -> dict[str, Any]:
+    try:
+        stored: dict[str, Any] = json.loads(Path(path).read_bytes())
+        is_newer = stored["schema_version"] > SCHEMA_VERSION
+        stored["cascade"]
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is not a saved cascade. Make one with its save().") from None
+    if is_newer:
+        raise InputError(
+            f"{path} has schema version {stored['schema_version']}, and this mlflow-judgekit "
+            f"reads up to {SCHEMA_VERSION}. Upgrade it to read the file."
+        )
+    return stored
+
+
+def restored(
+    stored: dict[str, Any], cheap: Scorer | None, strong: Scorer | None
+) -> tuple[Scorer, Scorer, Rule]:
+    try:
+        rule = Rule(**stored["cascade"])
+        return _judge("cheap", stored, cheap), _judge("strong", stored, strong), rule
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError, MlflowException) as error:
+        raise InputError(f"The saved cascade is damaged ({error!r}). Save it again.") from error
+
+
+def _judge(side: str, stored: dict[str, Any], given: Scorer | None) -> Scorer:
+    name, definition = stored[side]["name"], stored[side]["definition"]
+    if given is not None:
+        if identify(given).digest != stored[side]["digest"]:
+            raise InputError(
+                f"{given.name!r} differs from the {side} judge, {name!r}, that the threshold was "
+                "chosen for. Pass that judge, or choose the threshold again with cascade()."
+            )
+        return given
+    # MLflow would run any source code in a definition.
+    if definition is None or _holds_code(definition):
+        raise InputError(
+            f"The {side} judge, {name!r}, holds Python code or a key, which a saved cascade leaves "
+            f"out. Pass the judge: load_cascade(..., {side}=judge)."
+        )
+    ours = ("base_url", "extra_headers")
+    judge = Scorer.model_validate({k: v for k, v in definition.items() if k not in ours})
+    base_url = definition["base_url"]
+    return copy_judge(judge, base_url=base_url) if base_url else judge
+
+
+def _holds_code(value: Any) -> bool:
+    if isinstance(value, dict):
+        return value.get("call_source") is not None or any(map(_holds_code, value.values()))
+    return isinstance(value, list) and any(map(_holds_code, value))
