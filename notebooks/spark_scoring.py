@@ -4,9 +4,9 @@
 # MAGIC Run a judge that you have already measured over every row of a table, and save the verdicts
 # MAGIC as a new table. It makes one model call for each row.
 # MAGIC
-# MAGIC Workers do not have this notebook's credentials. Set `DATABRICKS_HOST` and `DATABRICKS_TOKEN`,
-# MAGIC or `OPENAI_API_KEY`, in the cluster's environment variables, from a secret. On serverless
-# MAGIC compute, pass `credentials=` as docs/spark.md shows.
+# MAGIC Workers do not have this notebook's credentials. Set `DATABRICKS_HOST` and
+# MAGIC `DATABRICKS_TOKEN`, or `OPENAI_API_KEY`, in the cluster's environment variables, from a
+# MAGIC secret. On serverless compute, pass `credentials=` as docs/spark.md shows.
 # MAGIC
 # MAGIC The next cell installs the package from the Git folder that holds this notebook. If you
 # MAGIC imported the notebook alone, replace `..` with the path of the wheel.
@@ -55,8 +55,8 @@ display(scored)
 
 # MAGIC %md
 # MAGIC ## The verdicts
-# MAGIC These counts are the judge's, not people's: `jk.estimate` corrects a pass rate for the judge's
-# MAGIC measured errors. A row with no verdict says why in `error`.
+# MAGIC These counts are the judge's, not people's: `jk.estimate` corrects a pass rate for the
+# MAGIC judge's measured errors. A row with no verdict says why in `error`.
 
 # COMMAND ----------
 

@@ -43,6 +43,11 @@ def parts_of(scorer: Any) -> list[Any]:
     return [scorer, *(part for member in held if member is not None for part in parts_of(member))]
 
 
+def function_of(scorer: Any) -> Any:
+    """Return the function behind a `@scorer`, or None for any other scorer."""
+    return getattr(scorer, "_original_func", None)
+
+
 def is_chat_judge(scorer: Any) -> bool:
     """Whether this is a plain `make_judge` judge that gives its verdict in one chat request."""
     return (

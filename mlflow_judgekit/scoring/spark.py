@@ -1,20 +1,23 @@
 """Scores a Spark DataFrame. It uses no RDD or SparkContext, so it suits Spark Connect too."""
 
+import io
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from mlflow.genai.scorers import Scorer
+from mlflow.genai.scorers import scorer as as_scorer
 
 from mlflow_judgekit.core import errors
 from mlflow_judgekit.core.errors import BudgetError, InputError, JudgeError, require_count
-from mlflow_judgekit.judges.internals import address_of, parts_of
+from mlflow_judgekit.judges.internals import address_of, function_of, parts_of
 from mlflow_judgekit.judges.registry import JudgeLike, resolve_judge
 from mlflow_judgekit.scoring.failures import SECRET_NAME, redact
 from mlflow_judgekit.scoring.fields import Fields
 from mlflow_judgekit.scoring.runner import check_limits, nothing_to_judge
-from mlflow_judgekit.scoring.spark_worker import ADDED, CASE, STOPPED, Job
+from mlflow_judgekit.scoring.spark_worker import ADDED, CASE, STOPPED, Job, score_partition
 
 # Workers must call the address that the driver would, and never the provider's public one instead.
 _ADDRESSES = [("OPENAI_API_BASE", "OPENAI_BASE_URL"), ("DATABRICKS_HOST",)]
@@ -73,8 +76,8 @@ def score_spark(
     tasks = max(1, min(partitions, concurrency, rows))
     spare = None if max_calls is None else (max_calls - rows) // tasks
     job = Job(scorer, concurrency // tasks, spare, parse_json, _driver_settings(), credentials)
-    _check_for_keys(job)
-    scored = _scored(frame, columns, job, tasks)
+    _check_addresses(job)
+    scored = _scored(frame, columns, _pickled(job), tasks)
     if table is None:
         scored = scored.localCheckpoint(eager=True)
     else:
@@ -144,9 +147,7 @@ def _driver_settings() -> dict[str, str | None]:
     return {name: os.environ.get(name) for group in groups for name in group}
 
 
-def _check_for_keys(job: Job) -> None:
-    from pyspark import cloudpickle
-
+def _check_addresses(job: Job) -> None:
     addresses = [address_of(part) for part in parts_of(job.judge)]
     for name in (name for _, headers in addresses for name in headers or {}):
         if SECRET_NAME.search(name):
@@ -155,31 +156,49 @@ def _check_for_keys(job: Job) -> None:
     for url in map(urlsplit, filter(None, urls)):
         if url.password or any(name != "api-version" for name, _ in parse_qsl(url.query)):
             raise InputError(f"The address of {url.hostname} may hold a key. {_KEY_REMEDY}")
+
+
+def _pickled(job: Job) -> bytes:
+    from pyspark import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, item: object) -> Any:
+            # The class that @scorer makes cannot be pickled, so the worker decorates anew.
+            if isinstance(item, Scorer) and (function := function_of(item)):
+                return partial(as_scorer, name=item.name, timeout=item.timeout), (function,)
+            return super().reducer_override(item)
+
     try:
-        sent = cloudpickle.dumps(job)
+        Pickler(buffer := io.BytesIO()).dump(job)
     except Exception as error:
         raise InputError(
             f"The judge or the credentials function cannot be sent to the workers: "
             f"{redact(str(error))}. Create clients and connections inside the function."
         ) from None
+    sent = buffer.getvalue()
     for name, value in os.environ.items():
         is_key = name.upper().endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD"))
         if is_key and len(value) >= 8 and os.fsencode(value) in sent:
             raise InputError(f"The judge or credentials holds the value of {name}. {_KEY_REMEDY}")
+    return sent
 
 
-def _scored(frame: Any, columns: dict[str, Any], job: Job, tasks: int) -> Any:
+def _scored(frame: Any, columns: dict[str, Any], job: bytes, tasks: int) -> Any:
     from pyspark.sql import functions, types
 
     fields = [column.alias(field) for field, column in columns.items()] or [functions.lit(None)]
     case = functions.to_json(functions.struct(*fields), {"ignoreNullFields": "false"})
     kinds = {"string": types.StringType(), "long": types.LongType(), "double": types.DoubleType()}
+    # Spark cannot hand Python a column with a dot in its name, so they travel by number.
+    kept = [types.StructField(f"c{i}", field.dataType) for i, field in enumerate(frame.schema)]
     added = [types.StructField(name, kinds[kind]) for name, (kind, _) in ADDED.items()]
-    # Through pandas, a column of whole numbers with a null would come back rounded.
     return (
         frame.withColumn(CASE, case)
+        .toDF(*(field.name for field in kept), CASE)
         .repartition(tasks)
-        .mapInArrow(job.score, types.StructType([*frame.schema.fields, *added]))
+        # Through pandas, a column of long ids with a null in it would come back rounded.
+        .mapInArrow(partial(score_partition, job), types.StructType([*kept, *added]))
+        .toDF(*frame.columns, *ADDED)
     )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -89,6 +90,11 @@ class Job:
             expected = {"expected_response": None if expected == "" else expected}
         expected = {name: value for name, value in sorted(expected.items()) if value is not None}
         return Example(key, case.get("inputs"), case.get("outputs"), expected, trace=trace)
+
+
+def score_partition(job: bytes, batches: Iterator[Any]) -> Iterator[Any]:
+    """Spark's entry point. `job` is what the driver pickled, and checked for keys."""
+    yield from pickle.loads(job).score(batches)
 
 
 def _row(verdict: Any, scale: Scale | None) -> dict[str, Any]:

@@ -119,7 +119,7 @@ def _total(feedbacks: list[Feedback], name: str, number: type) -> Any:
 
 def _probabilities(feedback: Feedback) -> dict[str, float] | None:
     metadata = feedback.metadata or {}
-    for source in ("typesafe", "openai.decisions", "gemini.decisions"):
+    for source in ("judgekit", "typesafe", "openai.decisions", "gemini.decisions"):
         with contextlib.suppress(KeyError, ValueError):
             true = float(metadata[f"{source}.probability"])
             return {"True": true, "False": 1 - true}

@@ -58,6 +58,7 @@ def test_every_kind_of_result_is_read(result, value):
 @pytest.mark.parametrize(
     ("metadata", "expected"),
     [
+        ({"judgekit.probability": 0.5}, {"True": 0.5, "False": 0.5}),
         ({"typesafe.probability": "0.75"}, {"True": 0.75, "False": 0.25}),
         ({"gemini.decisions.probabilities": '{"a": 0.9, "b": 0.1}'}, {"a": 0.9, "b": 0.1}),
         ({"openai.decisions.probabilities": '[{"value": 1, "probability": 1}]'}, {"1": 1}),
