@@ -32,6 +32,7 @@ _MODULES = {
     "load_evaluation": "workflows.evaluate",
     "load_judge": "judges.registry",
     "load_labels": "labels.loading",
+    "load_rubric": "judges.rubric",
     "policy_judge": "judges.policy",
     "probe": "workflows.probe",
     "read_labels": "labels.files",

@@ -84,6 +84,17 @@ def inputs_optional(judge: object) -> bool:
 
 def read_policy(path: str | Path, **overrides: Any) -> Judge:
     """Build the judge in a YAML file whose keys are the arguments of `policy_judge`."""
+    settings = read_settings(path, **overrides)
+    if "criteria" in settings:
+        raise InputError(
+            f"{path} is a rubric, which is one judge for each criterion. Register them with "
+            f"`judgekit judge create {path}`, then name one, such as {settings['name']}_accuracy."
+        )
+    return policy_judge(**settings)
+
+
+def read_settings(path: str | Path, **overrides: Any) -> dict[str, Any]:
+    """Return the keys of a judge's YAML file, which has a name and a model at least."""
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
         policy = yaml.safe_load(text)
@@ -104,7 +115,7 @@ def read_policy(path: str | Path, **overrides: Any) -> Judge:
     for key in ("name", "model"):
         if not arguments.get(key):
             raise InputError(f"{path} has no {key}. Add a line that starts with '{key}:'.")
-    return policy_judge(**arguments)
+    return arguments
 
 
 def sentences(name: str, given: object) -> list[str]:

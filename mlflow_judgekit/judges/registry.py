@@ -1,6 +1,7 @@
 """Registered judges and their versions, in the active experiment."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 
 from mlflow.exceptions import MlflowException
@@ -16,11 +17,12 @@ JudgeLike = Scorer | str | Path
 _NOT_THERE = ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND", "ENDPOINT_NOT_FOUND", "FEATURE_DISABLED")
 
 
-def register_judge(judge: Scorer) -> Scorer:
+def register_judge(judge: JudgeLike) -> Scorer:
     """Register `judge` and return it with its version. Unchanged content makes no new version.
 
     Monitoring runs a judge's latest version, so this puts it into service.
     """
+    judge = resolve_judge(judge)
     require_registrable(judge)
     with store_errors():
         latest = _find(judge.name, None)
@@ -71,6 +73,11 @@ def load_judge(reference: str | Path) -> Scorer:
 def resolve_judge(judge: JudgeLike) -> Scorer:
     if isinstance(judge, str | Path):
         return load_judge(judge)
+    if isinstance(judge, Mapping) and judge:
+        raise InputError(
+            "A rubric is one judge for each criterion. Pass one of them, such as "
+            f"rubric[{next(iter(judge))!r}]; rubric.register() registers them all."
+        )
     if not isinstance(judge, Scorer):
         raise InputError(
             f"A judge must be an MLflow scorer or a registered name, not a {type(judge).__name__}. "

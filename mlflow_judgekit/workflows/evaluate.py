@@ -226,7 +226,7 @@ def _log(evaluation: Evaluation, run: Run) -> None:
     for part in ("unseen", "picked"):
         if figures := evaluation[part]:
             metrics |= {f"{part}/{name}": figures[name] for name in _METRICS[:5]}
-    run.metrics(metrics)
+    run.metrics(metrics | {"brier": evaluation.calibration and evaluation.calibration.brier})
     run.tags({name: evaluation[name] for name in ("labels_digest", "seen", "only_picked")})
     run.table("verdicts.csv", evaluation.to_frame())
     run.table("disagreements.csv", Rows(evaluation.disagreements).to_frame())

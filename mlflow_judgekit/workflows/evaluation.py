@@ -12,8 +12,10 @@ from mlflow_judgekit.judges.identity import JudgeInfo
 from mlflow_judgekit.labels.labelset import LabelSet, Skipped
 from mlflow_judgekit.report.document import Document
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.stats.calibration import Calibration
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import read_json
+from mlflow_judgekit.workflows.calibration import calibration_of
 from mlflow_judgekit.workflows.cases import Case, cases
 from mlflow_judgekit.workflows.evaluate_report import evaluation_document
 from mlflow_judgekit.workflows.scored import Scored
@@ -51,6 +53,8 @@ class Evaluation(stats.Agreement, Result):
     labels_digest: str
     slices: Sequence[stats.Slice]
     ceiling: stats.Ceiling | None
+    # For a judge that gives probabilities.
+    calibration: Calibration | None
     # How many of the n traces the judge learned from and, if any, the figures on the others.
     seen: int
     unseen: stats.Agreement | None
@@ -129,6 +133,7 @@ def summarise(scored: Scored, context: Context) -> Evaluation:
         labels_digest=main.labels_digest,
         slices=stats.slices(main.human, main.runs, tags, scale=scored.scale, by=context.by),
         ceiling=stats.ceiling(context.ceiling_labels, scale=scored.scale),
+        calibration=calibration_of(main),
         seen=seen,
         unseen=unseen.agreement() if seen and unseen.examples else None,
         picked=picked,

@@ -8,7 +8,6 @@ from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.judges.copying import copy_judge
 from mlflow_judgekit.judges.identity import JudgeInfo, identify
-from mlflow_judgekit.judges.policy import read_policy
 from mlflow_judgekit.judges.prompt import guidelines_of
 from mlflow_judgekit.judges.registry import (
     judge_versions,
@@ -16,6 +15,7 @@ from mlflow_judgekit.judges.registry import (
     load_judge,
     register_judge,
 )
+from mlflow_judgekit.judges.rubric import Rubric, read_judge_or_rubric
 from mlflow_judgekit.report.document import Block, Code, Document, Headline, Table
 from mlflow_judgekit.report.result import Result
 
@@ -54,8 +54,11 @@ class JudgeList(Result):
         return Document("Judges", [Table("Registered versions", columns, rows)])
 
 
-def create_judge(path: Path, model: str | None = None) -> ShownJudge:
-    return _register(read_policy(path, **({"model": model} if model else {})))
+def create_judge(path: Path, model: str | None = None) -> ShownJudge | JudgeList:
+    found = read_judge_or_rubric(path, **({"model": model} if model else {}))
+    if isinstance(found, Rubric):
+        return JudgeList([identify(judge) for judge in found.register().values()])
+    return _register(found)
 
 
 def adopt_judge(run_id: str, name: str | None = None) -> ShownJudge:

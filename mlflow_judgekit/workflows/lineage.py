@@ -39,7 +39,7 @@ def lineage_tags(candidate: JudgeInfo) -> dict[str, str]:
 
 def lineage_of(judge: JudgeInfo) -> Lineage:
     """Find the alignments by the judge's guidelines, which outlast a change of name or model."""
-    learned = set(_remembered_traces(judge.definition))
+    learned = set(_self_declared(judge.definition))
     marks = _marks(judge)
     # Deleting a run does not make the judge forget.
     runs = (
@@ -63,9 +63,10 @@ def _marks(judge: JudgeInfo) -> dict[str, str]:
     return {digest(text): text for text in guidelines_of(judge.prompt or "")}
 
 
-def _remembered_traces(definition: dict[str, Any]) -> list[str]:
-    """A MemAlign judge lists its own traces."""
+def _self_declared(definition: dict[str, Any]) -> list[str]:
+    """A MemAlign judge lists its own traces, and so does a cascade."""
     memory = definition.get("memory_augmented_judge_data") or {}
     guidelines = memory.get("semantic_memory") or []
     sources = [trace for g in guidelines for trace in g.get("source_trace_ids") or []]
-    return [str(trace) for trace in [*(memory.get("episodic_trace_ids") or []), *sources]]
+    listed = memory.get("episodic_trace_ids") or definition.get("learned_from") or []
+    return [str(trace) for trace in [*listed, *sources]]
