@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Tone = Literal["good", "bad", "unsure"]
+Tone = Literal["good", "bad", "unsure", "neutral"]
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,10 @@ class Headline:
     """The conclusion in plain words, and what to do next."""
 
     text: str
-    tone: Tone = "unsure"
+    tone: Tone = "neutral"
     next_step: str = ""
+    # A command that takes the step, kept on one line so that it can be copied.
+    command: str = ""
 
 
 @dataclass(frozen=True)

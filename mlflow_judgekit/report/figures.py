@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mlflow_judgekit.report.document import Interval, IntervalFigure, Point, PointFigure, Table
-from mlflow_judgekit.report.text import DASH, number
+from mlflow_judgekit.report.text import DASH
 
 Figure = IntervalFigure | PointFigure
 
@@ -99,8 +99,13 @@ class Plot:
         return cls(y_axis, ticks, placed, marks, line, diagonal, left_off)
 
 
+def rounded(value: float | None) -> str:
+    """Spell an estimate. Its third decimal is noise, however small it is."""
+    return next((f"{round(v, 2) + 0.0:,.2f}" for v in known([value])), DASH)
+
+
 def span(low: float | None, high: float | None) -> str:
-    return f"{number(low)} to {number(high)}" if len(known((low, high))) == 2 else DASH
+    return f"{rounded(low)} to {rounded(high)}" if len(known((low, high))) == 2 else DASH
 
 
 def estimate(value: float | None, low: float | None, high: float | None) -> str:
@@ -108,7 +113,7 @@ def estimate(value: float | None, low: float | None, high: float | None) -> str:
     if not known([value]):
         return "undefined"
     bounds = span(low, high)
-    return number(value) if bounds == DASH else f"{number(value)} ({bounds})"
+    return rounded(value) if bounds == DASH else f"{rounded(value)} ({bounds})"
 
 
 def as_intervals(figure: Figure) -> IntervalFigure:
@@ -125,15 +130,18 @@ def as_intervals(figure: Figure) -> IntervalFigure:
 
 
 def references(figure: IntervalFigure) -> str:
-    return " ".join(f"{label}: {number(value)}." for label, value in figure.references)
+    return " ".join(f"{label}: {rounded(value)}." for label, value in figure.references)
 
 
 def as_table(figure: Figure) -> Table:
     intervals = as_intervals(figure)
-    columns = ["", intervals.axis]
+    # MLflow's viewer cuts a long heading, so the axis's explanation goes under the table.
+    heading, _, explanation = intervals.axis.partition(": ")
+    columns = ["", heading]
     rows = [[row.label, estimate(row.value, row.low, row.high)] for row in intervals.rows]
     if any(row.dots for row in intervals.rows):
         columns.append("Each run")
         for cells, row in zip(rows, intervals.rows, strict=True):
-            cells.append(", ".join(map(number, row.dots)))
-    return Table(figure.title, columns, rows, references(intervals))
+            cells.append(", ".join(map(rounded, row.dots)))
+    caption = f"{intervals.axis}. " if explanation else ""
+    return Table(figure.title, columns, rows, (caption + references(intervals)).strip())

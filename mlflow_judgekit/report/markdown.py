@@ -35,7 +35,8 @@ def to_markdown(document: Document) -> str:
 def _block(block: Block, document: Document) -> str:
     if isinstance(block, Headline):
         next_step = f"\n\n**Next:** {_paragraph(block.next_step)}" if block.next_step else ""
-        return _paragraph(block.text) + next_step
+        command = f"\n\n{_fenced(printable(block.command), 'text')}" if block.command else ""
+        return (_paragraph(block.text) + next_step + command).strip()
     if isinstance(block, Note):
         link = f" {_link(block.link)}" if block.link else ""
         return (_paragraph(block.text) + link).strip()

@@ -2,10 +2,13 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.report.document import Document
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def in_notebook() -> bool:
@@ -56,6 +59,13 @@ class Rendered:
 
 @dataclass(frozen=True, repr=False)
 class Result(Rendered, Record):
+    def to_frame(self) -> "pd.DataFrame":
+        """Return the result's single figures as one row. Its lists have their own to_frame()."""
+        import pandas as pd
+
+        values = self.to_dict().items()
+        return pd.DataFrame([{k: v for k, v in values if not isinstance(v, dict | list)}])
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         # @dataclass keeps a __repr__ that the class itself holds, and replaces an inherited one.

@@ -1,5 +1,6 @@
 """The parts of a report that come from the statistics, shared by every workflow."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.scale import Value
@@ -14,7 +15,7 @@ from mlflow_judgekit.report.document import (
     Table,
     Tone,
 )
-from mlflow_judgekit.report.figures import estimate, span
+from mlflow_judgekit.report.figures import estimate, rounded, span
 from mlflow_judgekit.report.text import DASH, count, number, percent
 from mlflow_judgekit.stats import Agreement, Ceiling, Comparison, Slice
 
@@ -33,10 +34,10 @@ def conclusion(agreement: Agreement) -> Headline:
     if low is None or high is None or agreement.commonest_share == 1:
         return Headline(agreement.summary, "unsure", "Label some replies of another class.")
 
-    kappa = f"kappa is {number(agreement.kappa)} (95% interval {span(low, high)})"
+    kappa = f"kappa is {rounded(agreement.kappa)} (95% interval {span(low, high)})"
     if agreement.kappa_weighted_low is not None and agreement.kappa_weighted_high is not None:
         low, high = agreement.kappa_weighted_low, agreement.kappa_weighted_high
-        weighted = f"{number(agreement.kappa_weighted)} (95% interval {span(low, high)})"
+        weighted = f"{rounded(agreement.kappa_weighted)} (95% interval {span(low, high)})"
         kappa = f"weighted kappa, which credits near misses, is {weighted}"
     tone: Tone
     if agreement.error_rate > _MANY_ERRORS:
@@ -44,7 +45,7 @@ def conclusion(agreement: Agreement) -> Headline:
         next_step = "Find out why the calls gave no verdict, then measure it again."
     elif low >= GOOD_KAPPA:
         tone, verdict = "good", "It agrees well with people:"
-        next_step = "Read the disagreements, and hold this level with judgekit gate."
+        next_step = "Check that it stays so, in CI or on a schedule, with judgekit gate."
     elif high < GOOD_KAPPA:
         tone, verdict = "bad", "It does not agree with people well enough to rely on:"
         next_step = "Read the disagreements, then teach it people's reasons with judgekit align."
@@ -66,9 +67,14 @@ def kappa_interval(label: str, agreement: Agreement) -> Interval:
 
 
 def agreement_blocks(
-    agreement: Agreement, *, ceiling: Ceiling | None = None, slices: Sequence[Slice] = ()
+    agreement: Agreement,
+    *,
+    ceiling: Ceiling | None = None,
+    slices: Sequence[Slice] = (),
+    parts: Sequence[Interval] = (),
 ) -> list[Block]:
-    rows = [kappa_interval("Judge", agreement)]
+    """`parts` are the figure's rows, where some of the traces are reported apart."""
+    rows = list(parts or [kappa_interval("Judge", agreement)])
     if agreement.kappa_weighted is not None:
         bounds = agreement.kappa_weighted_low, agreement.kappa_weighted_high
         rows.append(Interval("Judge, weighted", agreement.kappa_weighted, *bounds))
@@ -78,9 +84,9 @@ def agreement_blocks(
             (f"People with each other, on {count(ceiling.n, 'trace')}", ceiling.kappa)
         )
     blocks: list[Block] = []
-    if agreement.kappa is not None:
+    if any(row.value is not None for row in rows):
         blocks.append(IntervalFigure("Agreement with people", KAPPA_AXIS, rows, references))
-    elif agreement.agreement is not None:
+    if agreement.kappa is None and agreement.agreement is not None:
         blocks.append(Note(f"Kappa is undefined. {agreement.undefined['kappa']}"))
     if agreement.agreement is not None:
         blocks += [Note(_raw_agreement(agreement)), Note(_stability(agreement))]
@@ -143,6 +149,14 @@ def comparison_blocks(
     return [*blocks, Table("", ("", baseline_name, candidate_name), table)]
 
 
+def votes(verdicts: Sequence[Value | None]) -> str:
+    """Spell every repeat's verdict: "pass 4/5, fail 1/5"."""
+    tally = Counter("no verdict" if value is None else str(value) for value in verdicts)
+    if len(verdicts) == 1:
+        return next(iter(tally))
+    return ", ".join(f"{value} {n}/{len(verdicts)}" for value, n in tally.most_common())
+
+
 def usage_note(usage: Usage) -> Note:
     parts = [count(usage.verdicts, "verdict")]
     if usage.reasks:
@@ -186,12 +200,10 @@ def _stability(agreement: Agreement) -> str:
 
 def _confusion(agreement: Agreement) -> Table:
     means = {(cell.human, cell.judge): cell.count for cell in agreement.confusion}
-    whole = all(mean == round(mean) for mean in means.values())
     caption = f"Traces, on average over {agreement.repeats} runs." if agreement.repeats > 1 else ""
 
     def traces(human: Value, judge: Value | None) -> Cell:
-        mean = means.get((human, judge), 0.0)
-        return round(mean) if whole else mean
+        return f"{means.get((human, judge), 0):,.2f}".rstrip("0").rstrip(".")
 
     title = "What people said, and what the judge said"
     used = {value for pair in means for value in pair}
@@ -228,5 +240,5 @@ def _slices(slices: Sequence[Slice]) -> Table:
     caption = " ".join(text for text, applies in captions.items() if applies)
     columns = ("Slice", "Traces", "Agreement", "Kappa (95% interval)")
     return Table(
-        "By tag, weakest first", columns, rows, caption, "The result's slices has them all."
+        "By tag, weakest first", columns, rows, caption, "They are all in slices (--json)."
     )

@@ -33,7 +33,7 @@ from mlflow_judgekit.report.text import Shown, address, diff_lines, fit, printab
 ROWS = 30
 RECORD_LINES = 40
 CELL = 200
-_TONES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow"}
+_TONES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow", "neutral": "bold"}
 _SIGNS = {"+": "green", "-": "red", " ": "dim"}
 _BAR = 21
 _GAP = 2
@@ -80,6 +80,8 @@ def _block(block: Block, width: int) -> Iterator[RenderableType]:
         yield _text(block.text, _TONES[block.tone])
         if block.next_step:
             yield _text("") + _text("Next: ", "bold") + _text(block.next_step)
+        if block.command:
+            yield _text(f"  {block.command}", whole=True)
         return
     if isinstance(block, Note):
         url = address(block.link) if block.link else None
@@ -122,7 +124,9 @@ def _table(table: Table, width: int) -> Iterator[RenderableType]:
         yield _grid(shown, widths)
     else:
         heights = accumulate(1 + sum(_height(c, width - 20) for c in row) for row in shown.rows)
-        shown = fit(table, rows=max(1, sum(height <= RECORD_LINES for height in heights)), cell=CELL)
+        shown = fit(
+            table, rows=max(1, sum(height <= RECORD_LINES for height in heights)), cell=CELL
+        )
         yield from _records(shown)
     if shown.caption:
         yield _text(shown.caption, "dim")

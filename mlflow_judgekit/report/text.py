@@ -16,6 +16,7 @@ _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _WEB_ADDRESS = re.compile(r"(https?://|#/)[^\s\x00-\x1f\x7f-\x9f]+\Z")
+_FIGURE = re.compile(f"(under |over )?[+-]?[0-9][0-9,.]*%?|{DASH}")
 _MARKUP_PER_CELL = 10
 
 
@@ -120,7 +121,7 @@ def fit_on_page(table: Table, document: Document) -> Shown:
 def _is_numeric(table: Table, column: int, rows: int) -> bool:
     cells = [row[column] for row in table.rows[:rows] if row[column] is not None]
     return bool(cells) and all(
-        isinstance(cell, int | float) and not isinstance(cell, bool) for cell in cells
+        not isinstance(cell, Link) and _FIGURE.fullmatch(spell(cell)) for cell in cells
     )
 
 

@@ -25,8 +25,8 @@ def run_url(experiment_id: str | None, run_id: str | None) -> str | None:
     return _page(experiment_id, f"runs/{run_id}") if run_id else None
 
 
-def report_url(experiment_id: str | None, run_id: str | None) -> str | None:
-    return _page(experiment_id, f"runs/{run_id}/artifacts/report.html") if run_id else None
+def report_url(experiment_id: str | None, run_id: str, name: str = "report.html") -> str | None:
+    return _page(experiment_id, f"runs/{run_id}/artifacts/{name}")
 
 
 def runs_comparison_url(

@@ -18,12 +18,10 @@ from mlflow.tracking.context.registry import resolve_tags
 
 from mlflow_judgekit.core.errors import InputError, StoreError
 from mlflow_judgekit.core.record import plain
-from mlflow_judgekit.report.document import Document, Headline, Link, Note
-from mlflow_judgekit.report.html import to_html
-from mlflow_judgekit.report.markdown import to_markdown
+from mlflow_judgekit.report.document import Document
 from mlflow_judgekit.report.spreadsheet import to_csv
 from mlflow_judgekit.report.text import printable, shorten
-from mlflow_judgekit.tracking import links
+from mlflow_judgekit.tracking.pages import description, report_files
 from mlflow_judgekit.tracking.store import active_experiment_id, is_missing, store_errors
 
 if TYPE_CHECKING:
@@ -31,9 +29,8 @@ if TYPE_CHECKING:
 
 SCHEMA_VERSION = 1
 TAG_PREFIX = "judgekit."
-# Under MLflow's limits, and under the 5,000 bytes that Databricks promises for a tag.
-_MAX_VALUE = 1500
-_MAX_DESCRIPTION_BYTES = 5000
+# MLflow would cut a longer param itself, with a warning.
+_MAX_VALUE = 6000
 _MAX_KEY = 250
 _SAFE_IN_FILTER = re.compile(r"[\w.@:/-]+", re.ASCII)
 
@@ -79,27 +76,20 @@ class Run:
         self._write({filename: to_csv(frame)})
 
     @store_errors()
+    def dataset(self, name: str, digest: str) -> None:
+        """Name the run's data. MLflow's comparison of evaluation runs shows this, and no metric."""
+        dataset = entities.Dataset(
+            shorten(printable(name), _MAX_KEY), digest, "code", '{"tags": {}}'
+        )
+        context = entities.InputTag("mlflow.data.context", "eval")
+        self.client.log_inputs(self.id, [entities.DatasetInput(dataset, [context])])
+
+    @store_errors()
     def report(self, document: Document) -> None:
         """Store report.html and report.md, and describe the run by the report's conclusion."""
-        markdown = _inside_ui(to_markdown(document))
-        self._write({"report.html": to_html(document), "report.md": markdown})
-        description = self._description(document)
-        self.client.set_tag(self.id, "mlflow.note.content", description, synchronous=True)
-
-    def _description(self, document: Document) -> str:
-        report = Link("Open the report", links.report_url(self.experiment_id, self.id))
-        headlines = [block for block in document.blocks if isinstance(block, Headline)]
-        blocks: list[Headline | Note] = [
-            Headline(shorten(headline.text, 500), next_step=shorten(headline.next_step, 300))
-            for headline in headlines[:1]
-        ]
-        blocks.append(Note("", report))
-        itself = (None, report.url, links.run_url(self.experiment_id, self.id))
-        notes = [block for block in document.blocks if isinstance(block, Note)]
-        blocks += [note for note in notes if note.link and note.link.url not in itself]
-        while len((text := to_markdown(Document("", blocks))).encode()) > _MAX_DESCRIPTION_BYTES:
-            blocks.pop()
-        return _inside_ui(text)
+        self._write(report_files(document))
+        text = description(document, self.experiment_id, self.id)
+        self.client.set_tag(self.id, "mlflow.note.content", text, synchronous=True)
 
     @store_errors()
     def _write(self, files: Mapping[str, str]) -> None:
@@ -233,8 +223,3 @@ def _key(name: str) -> str:
     return "/".join(
         part if part.strip(".") and not part.startswith("..") else "_" for part in parts
     )
-
-
-def _inside_ui(markdown: str) -> str:
-    """Make links relative where the UI's address is only a guess, so they work on any port."""
-    return markdown.replace(f"]({links.LOCAL_UI}/#/", "](#/")

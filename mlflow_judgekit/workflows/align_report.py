@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 from mlflow_judgekit.labels.labelset import skipped_blocks
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Diff, Document, Headline, Link, Note, Table
+from mlflow_judgekit.report.text import count
 from mlflow_judgekit.workflows.compare_report import basis_note
 from mlflow_judgekit.workflows.evaluate_report import case_table
 
 if TYPE_CHECKING:
     from mlflow_judgekit.workflows.alignment.result import Alignment
 
+_ALL = "alignment.json in the run has them all."
 _ONLY_CHOOSING = (
     "Only the choosing of guidelines was held out. If you wrote yours from these traces, the gain "
     "may be smaller on new ones."
@@ -31,8 +33,10 @@ def alignment_document(result: "Alignment") -> Document:
         blocks.append(Diff("The prompt", str(before.prompt), result.candidate.instructions))
     doubts = [(Link(c.id, c.url), c.human, c.second_look) for c in result.disagreements]
     if doubts := [row for row in doubts if row[-1]]:
-        blocks.append(Table("Labels worth a second look", ("Trace", "People", "Why"), doubts))
-    blocks += case_table("Disagreements that remain", result.disagreements)
+        blocks.append(
+            Table("Labels worth a second look", ("Trace", "People", "Why"), doubts, whole=_ALL)
+        )
+    blocks += case_table("Disagreements that remain", result.disagreements, _ALL)
     blocks += skipped_blocks([*result.skipped, *comparison.left_out])
     link = Link(f"MLflow run {result.run_id}", result.url)
     blocks.append(Note(f"{result.calls:,} calls.", link))
@@ -45,18 +49,20 @@ def _headline(result: "Alignment") -> Headline:
             result.comparison.reason
             if result.disagreements
             else "The judge already agrees with every label, so the prompt is as it was.",
-            next_step="Label more traces, with reasons, and align again.",
+            "unsure",
+            "Label more traces, with reasons, and align again.",
         )
     kept = sum(guideline.kept for guideline in result.guidelines)
-    found = sections.comparison_headline(result.comparison, result.baseline.label, "The new judge")
-    adopt = f"judgekit judge adopt {result.run_id}"
-    next_step = (
-        f"To put it into service: alignment.register(), or {adopt}"
+    found = sections.comparison_headline(result.comparison, result.baseline.label, "the new judge")
+    guidelines = count(len(result.guidelines), "guideline")
+    return Headline(
+        f"Kept {kept} of {guidelines}. On held-out traces, {found.text}",
+        found.tone,
+        "To put it into service, use --register, alignment.register(), or:"
         if result.decision == "better"
-        else f"The judge is unchanged. To take the new one anyway: alignment.candidate, or {adopt}"
+        else "Keep the judge as it is. To take the new one anyway, use alignment.candidate, or:",
+        f"judgekit judge adopt {result.run_id}",
     )
-    text = f"Kept {kept} of {len(result.guidelines)} guidelines. On held-out traces: {found.text}"
-    return Headline(text, found.tone, next_step)
 
 
 def _guideline_table(result: "Alignment") -> Table:
@@ -71,5 +77,9 @@ def _guideline_table(result: "Alignment") -> Table:
         f"{after:,} of them, against {before:,} before; it learned from them, so that is no proof."
     )
     return Table(
-        "Guidelines", ("Guideline", "Outcome", "Fixed", "Broken", "Sources"), rows, caption
+        "Guidelines",
+        ("Guideline", "Outcome", "Fixed", "Broken", "From traces"),
+        rows,
+        caption,
+        "guidelines.csv in the run has them all.",
     )

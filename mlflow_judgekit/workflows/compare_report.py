@@ -1,11 +1,10 @@
 """What a comparison shows."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mlflow_judgekit.labels.labelset import skipped_blocks
 from mlflow_judgekit.report import sections
-from mlflow_judgekit.report.document import Block, Diff, Document, Link, Note, Table
+from mlflow_judgekit.report.document import Block, Cell, Diff, Document, Link, Note, Table
 from mlflow_judgekit.report.rows import as_cell
 
 if TYPE_CHECKING:
@@ -24,8 +23,7 @@ def comparison_document(result: "JudgeComparison") -> Document:
         sections.comparison_headline(result, before.label, after.label),
         *basis_note(result),
         *(sections.comparison_blocks(result, before.label, after.label) if result.n else []),
-        *_change_table("Fixed", result.fixed_traces),
-        *_change_table("Broken", result.broken_traces),
+        *_change_tables(result),
         *skipped_blocks(result.left_out),
     ]
     if before.prompt and after.prompt and before.prompt != after.prompt:
@@ -39,13 +37,31 @@ def basis_note(result: "JudgeComparison") -> list[Block]:
     return [Note(_BASES[result.basis])] if result.n and result.basis in _BASES else []
 
 
-def _change_table(title: str, changes: Sequence["Change"]) -> list[Block]:
-    columns = ("Trace", "Output", "People", "Their reason", "Before", "After", "Its reason now")
-    rows = [
-        (
-            Link(c.id, c.url),
-            *map(as_cell, (c.outputs, c.human, c.human_reason, c.before, c.after, c.after_reason)),
+def _change_tables(result: "JudgeComparison") -> list[Block]:
+    """What broke comes first: it is the shorter list when all is well, and the one to read."""
+    titles = {
+        "Broken: right before, wrong now": result.broken_traces,
+        "Fixed: wrong before, right now": result.fixed_traces,
+    }
+    columns = ("Trace", "Input", "Output", "People", "Their reason", "Judge", "Its reason now")
+    return [
+        Table(
+            title,
+            columns,
+            list(map(_row, changes)),
+            "",
+            "comparison.json in the run has them all.",
+            ["Input"],
         )
-        for c in changes
+        for title, changes in titles.items()
+        if changes
     ]
-    return [Table(title, columns, rows)] if rows else []
+
+
+def _row(change: "Change") -> list[Cell]:
+    before, after = ("a tie" if v is None else v for v in (change.before, change.after))
+    texts = change.inputs, change.outputs, change.human, change.human_reason
+    return [
+        Link(change.id, change.url),
+        *map(as_cell, (*texts, f"{before} → {after}", change.after_reason)),
+    ]

@@ -1,25 +1,32 @@
 """What an evaluation shows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mlflow_judgekit.labels.labelset import skipped_blocks
 from mlflow_judgekit.report import sections
-from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
+from mlflow_judgekit.report.document import Block, Document, Headline, Interval, Link, Note, Table
+from mlflow_judgekit.report.figures import estimate
 from mlflow_judgekit.report.rows import as_cell
+from mlflow_judgekit.report.text import count
 from mlflow_judgekit.workflows.cases import Case
 
 if TYPE_CHECKING:
     from mlflow_judgekit.workflows.evaluation import Evaluation
+
+_ALL_DISAGREEMENTS = "disagreements.csv in the run has them all."
 
 
 def evaluation_document(result: "Evaluation") -> Document:
     blocks: list[Block] = [
         _headline(result),
         *_caveats(result),
-        *sections.agreement_blocks(result, ceiling=result.ceiling, slices=result.slices),
-        *case_table("Where the judge and people differ", result.disagreements),
-        *case_table("Where the judge differs between runs", result.unstable),
+        *sections.agreement_blocks(
+            result, ceiling=result.ceiling, slices=result.slices, parts=_parts(result)
+        ),
+        *case_table("Where the judge and people differ", result.disagreements, _ALL_DISAGREEMENTS),
+        *_unstable(result),
         *case_table("Differences on traces picked for being hard", result.picked_disagreements),
         *skipped_blocks(result.skipped),
         sections.usage_note(result.usage),
@@ -28,50 +35,98 @@ def evaluation_document(result: "Evaluation") -> Document:
     return Document(f"Evaluation of {result.judge.label}", blocks)
 
 
-def case_table(title: str, cases: Sequence[Case]) -> list[Block]:
+def dataset_name(result: "Evaluation") -> str:
+    """The kappa and its labels in a few words, for the Dataset row of MLflow's run comparison."""
+    fair = result.unseen or result
+    labels = count(fair.n, "unseen label" if result.unseen else "label")
+    flattered = " that it learned from" if result.seen == result.n else ""
+    hard = " (hard traces only)" if result.only_picked else ""
+    kappa = estimate(fair.kappa, fair.kappa_low, fair.kappa_high)
+    return f"kappa {kappa} on {labels}{flattered}{hard}"
+
+
+def case_table(
+    title: str, cases: Sequence[Case], whole: str = "--json gives them all."
+) -> list[Block]:
     columns = ("Trace", "Input", "Output", "People", "Their reason", "Judge", "Its reason")
     rows = [
         (
-            Link(case.id + (" (learned from)" if case.seen else ""), case.url),
+            _trace(case),
             *map(as_cell, (case.inputs, case.outputs, case.human, case.human_reason)),
-            *map(as_cell, (case.votes, case.judge_reason)),
+            sections.votes(case.votes),
+            as_cell(case.judge_reason),
         )
         for case in cases
     ]
-    return [Table(title, columns, rows)] if rows else []
+    return [Table(title, columns, rows, _learned_from(cases), whole)] if rows else []
+
+
+def _trace(case: Case) -> Link:
+    return Link(f"{case.id} *" if case.seen else case.id, case.url)
+
+
+def _learned_from(cases: Sequence[Case]) -> str:
+    return "* The judge learned from this trace." if any(case.seen for case in cases) else ""
+
+
+def _unstable(result: "Evaluation") -> list[Block]:
+    listed = {case.row for case in result.disagreements}
+    cases = [case for case in result.unstable if case.row not in listed]
+    rows = [(_trace(c), as_cell(c.outputs), c.human, sections.votes(c.votes)) for c in cases]
+    table = Table(
+        "Where it agrees, but not in every run",
+        ("Trace", "Output", "People", "Judge"),
+        rows,
+        _learned_from(cases),
+        "verdicts.csv in the run has every verdict.",
+    )
+    return [table] if rows else []
 
 
 def _headline(result: "Evaluation") -> Headline:
-    if not result.seen:
-        return sections.conclusion(result)
-    if result.unseen is None:
+    if result.seen == result.n:
         return Headline(
             f"The judge learned from all {result.n:,} of these traces, so the figures below "
             "flatter it.",
-            next_step="Label new traces, or read the held-out figures of its alignment.",
+            "unsure",
+            "Label new traces, or read the held-out figures of its alignment.",
         )
-    fair = sections.conclusion(result.unseen)
-    lead = f"On the {result.unseen.n:,} traces that the judge did not learn from:"
-    return Headline(f"{lead} {fair.text}", fair.tone, fair.next_step)
+    fair = sections.conclusion(result.unseen or result)
+    if result.only_picked:
+        return Headline(
+            f"Every trace was picked for being hard, so these figures are not typical. "
+            f"{(result.unseen or result).summary}",
+            "unsure",
+            "Label a random sample as well, with judgekit review.",
+        )
+    if result.unseen:
+        lead = f"On the {count(result.unseen.n, 'trace')} that it did not learn from,"
+        return replace(fair, text=f"{lead} {fair.text[0].lower()}{fair.text[1:]}")
+    return fair
 
 
 def _caveats(result: "Evaluation") -> list[Block]:
-    notes: list[Block] = []
-    if result.only_picked:
-        notes.append(Note("Every trace was picked for being hard. Label a random sample as well."))
-    if count := result.context.unexplained_guidelines:
+    notes = []
+    if result.unseen:
         notes.append(
-            Note(f"No alignment in this store says which traces {count} guidelines came from.")
+            f"Unless marked, the figures below cover all {result.n:,} traces. The judge learned "
+            f"from {result.seen:,} of them, which flatters it."
         )
+    if result.picked:
+        notes.append("Traces that were picked for being hard are not typical, and are kept apart.")
+    if unexplained := result.context.unexplained_guidelines:
+        notes.append(
+            f"The prompt has {count(unexplained, 'guideline')} that no alignment in this store "
+            "accounts for. If written from these traces, they flatter the judge."
+        )
+    return [Note(text) for text in notes]
+
+
+def _parts(result: "Evaluation") -> list[Interval]:
     parts = {
         "Not learned from": result.unseen,
-        "All, as below": result if result.unseen or result.picked else None,
-        "Picked for being hard": result.picked,
+        "Learned from" if result.seen == result.n else "All" if result.seen else "Typical": result,
+        "Picked as hard": result.picked,
     }
-    rows = [
-        (name, part.n, part.agreement, part.kappa, part.kappa_low, part.kappa_high)
-        for name, part in parts.items()
-        if part
-    ]
-    columns = ("Traces", "Count", "Agreement", "Kappa", "From", "To")
-    return [*notes, Table("Figures apart", columns, rows)] if rows else notes
+    rows = [sections.kappa_interval(f"{name} ({p.n:,})", p) for name, p in parts.items() if p]
+    return rows if result.seen or result.picked else []

@@ -29,9 +29,8 @@ _COLUMNS = (
 def history_document(result: "History") -> Document:
     title, entries = f"History of {result.name}", result.evaluations
     if not entries:
-        return Document(
-            title, [Headline("It has not been evaluated yet.", "unsure", _evaluate(result))]
-        )
+        first = Headline("It has not been evaluated yet.", "unsure", "Run", _evaluate(result))
+        return Document(title, [first])
     points = [_point(entry, _version(entry, entries)) for entry in entries]
     marks = [
         ("labels changed", index) for index, entry in enumerate(entries) if entry.labels_changed
@@ -60,7 +59,9 @@ def _headline(result: "History") -> Headline:
     if last.seen == last.n:
         return Headline(
             f"{latest} used only traces that the judge learned from, so its kappa flatters it.",
-            next_step=f"Label new traces, then run {_evaluate(result)}",
+            "unsure",
+            "Label new traces, then run",
+            _evaluate(result),
         )
     point = _point(last, "")
     traces = count(last.n - last.seen, "trace")
@@ -75,7 +76,7 @@ def _headline(result: "History") -> Headline:
     if not rivals:
         return Headline(text)
     compare = f"judgekit compare {rivals[-1].run_id} {last.run_id}"
-    return Headline(text, next_step=f"To test the change with no model call: {compare}")
+    return Headline(text, next_step="Test the change, with no model call:", command=compare)
 
 
 def _version(entry: "Entry", entries: Sequence["Entry"]) -> str:

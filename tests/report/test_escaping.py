@@ -32,7 +32,7 @@ def holding(text):
     return d.Document(
         text,
         [
-            d.Headline(text, "good", text),
+            d.Headline(text, "good", text, text),
             d.Note(text, d.Link(text, "http://127.0.0.1/#/a")),
             d.Table(text, [text, "b"], [[text, d.Link(text, None)]], text),
             d.Code(text, text),

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.report import document as d
-from mlflow_judgekit.report.figures import Axis
+from mlflow_judgekit.report.figures import Axis, estimate
 from mlflow_judgekit.report.html import to_fragment, to_html
 from mlflow_judgekit.report.markdown import to_markdown
 from mlflow_judgekit.report.progress import progress
@@ -135,6 +135,10 @@ def test_rounding_hides_no_small_figure():
     assert [percent(x) for x in (0, 0.001, 0.999, 1)] == ["0%", "under 1%", "over 99%", "100%"]
 
 
+def test_an_estimate_has_two_decimals():
+    assert estimate(0.001, -0.00006, 0.244) == "0.00 (0.00 to 0.24)"
+
+
 def test_a_legacy_console_still_prints(monkeypatch):
     console = io.TextIOWrapper(io.BytesIO(), "cp932")
     monkeypatch.setattr(sys, "stdout", console)
@@ -155,7 +159,7 @@ def test_a_result_shows_its_document_everywhere(capsys):
     result.show()
     forms = repr(result), str(result), result._repr_html_(), result.to_html(), result.to_markdown()
     assert all("Hello, 世界." in form for form in (*forms, capsys.readouterr().out))
-    assert result.to_dict() == {"name": "世界"}
+    assert result.to_frame().to_dict("records") == [result.to_dict()] == [{"name": "世界"}]
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def test_the_confusion_table_has_people_down_the_side():
     agreement = stats.agreement([0, 0, 0, 1, 1, 1, 1], [[0, 1, 1, 1, 1, 1, None]])
     table = sections.agreement_blocks(agreement)[-1]
     assert table.columns == ["", "Judge: fail", "Judge: pass", "No verdict"]
-    assert table.rows == [["People: fail", 1, 2, 0], ["People: pass", 0, 3, 1]]
+    assert table.rows == [["People: fail", "1", "2", "0"], ["People: pass", "0", "3", "1"]]
 
 
 def test_many_classes_are_listed_as_pairs():
@@ -59,6 +59,11 @@ def test_a_comparison_names_both_sides_and_its_own_level():
     blocks = sections.comparison_blocks(comparison, "old", "new")
     assert "-1.00 (90% interval" in blocks[1].text
     assert ["Failures caught", "100%", "0%"] in next(b for b in blocks if isinstance(b, Table)).rows
+
+
+def test_every_vote_is_told():
+    assert sections.votes(["fail", "pass", None, "pass"]) == "pass 2/4, fail 1/4, no verdict 1/4"
+    assert sections.votes([3]) == "3"
 
 
 def test_an_unknown_cost_is_not_zero():

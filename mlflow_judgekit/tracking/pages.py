@@ -1,0 +1,39 @@
+"""A report as the MLflow UI shows it: two artifacts, and the run's description."""
+
+from mlflow_judgekit.report.document import Document, Headline, Link, Note
+from mlflow_judgekit.report.html import to_html
+from mlflow_judgekit.report.markdown import to_markdown
+from mlflow_judgekit.report.text import shorten
+from mlflow_judgekit.tracking import links
+
+# The size of a tag that every store accepts.
+_MAX_DESCRIPTION_BYTES = 5000
+_NO_LINKS = Note("MLflow's viewer disables links on this page. They work in report.md.")
+
+
+def report_files(document: Document) -> dict[str, str]:
+    page = Document(document.title, [*document.blocks[:1], _NO_LINKS, *document.blocks[1:]])
+    return {"report.html": to_html(page), "report.md": _inside_ui(to_markdown(document))}
+
+
+def description(document: Document, experiment_id: str, run_id: str) -> str:
+    """Return the conclusion and the links. MLflow folds away all but the first few lines."""
+    headline = next((b for b in document.blocks if isinstance(b, Headline)), Headline(""))
+    report = Link("Open the report.", links.report_url(experiment_id, run_id))
+    linked = Link("The report, with links", links.report_url(experiment_id, run_id, "report.md"))
+    blocks: list[Headline | Note] = [
+        Note(shorten(headline.text, 600), report),
+        Headline("", next_step=headline.next_step, command=headline.command),
+        Note("", linked),
+    ]
+    itself = (None, links.run_url(experiment_id, run_id))
+    notes = [block for block in document.blocks if isinstance(block, Note)]
+    blocks += [note for note in notes if note.link and note.link.url not in itself]
+    while len((text := to_markdown(Document("", blocks))).encode()) > _MAX_DESCRIPTION_BYTES:
+        blocks.pop()
+    return _inside_ui(text)
+
+
+def _inside_ui(markdown: str) -> str:
+    """Make links relative where the UI's address is only a guess, so they work on any port."""
+    return markdown.replace(f"]({links.LOCAL_UI}/#/", "](#/")
