@@ -93,7 +93,8 @@ class Callers:
         async def ask(example: Example, fields: dict[str, Any]) -> Verdict:
             return await self._workers.run(lambda: call_scorer(scorer, example, fields))
 
-        return Caller(self._lanes[route], ask, urls)
+        # A scorer's own code may call a model too.
+        return Caller(self._lanes[route], ask, [*urls, os.environ.get("OPENAI_BASE_URL")])
 
     def _local(self, judge: Any) -> Caller:
         caller = LocalCaller(judge)

@@ -79,6 +79,7 @@ class _Flight:
         self._dispatcher, self._record = dispatcher, record
         self._tasks: set[asyncio.Task[None]] = set()
         self._opening: dict[Lane, set[str]] = {}
+        self._opened: defaultdict[Lane, asyncio.Event] = defaultdict(asyncio.Event)
         self._feeding: set[Lane] = set()
 
     async def run(self, calls: Sequence[Call]) -> None:
@@ -114,6 +115,8 @@ class _Flight:
                 self._opening[lane] = {call.key for call in calls}
         self._feeding.add(lane)
         for call in calls:
+            if not lane.answered and lane in self._opening and call.key not in self._opening[lane]:
+                await self._opened[lane].wait()
             await lane.gate.enter()
             task = asyncio.create_task(self._make(call))
             self._tasks.add(task)
@@ -127,6 +130,7 @@ class _Flight:
                 verdict = await settle(call, self._spend)
             if verdict.error is None:
                 self._record(call.key, verdict)
+                self._opened[call.caller.lane].set()
             else:
                 self._check_lane(call, verdict.error)
         except Exception as error:

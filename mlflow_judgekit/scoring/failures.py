@@ -47,6 +47,7 @@ _SOON = re.compile(r"(retry|try again) (in|after)|per.?min", re.I)
 
 class Kind(enum.Enum):
     FATAL = "no call can succeed"
+    SUSPECT = "this call cannot succeed, and perhaps no other"
     REFUSED = "this call cannot succeed"
     UNPARSABLE = "the model answered, but gave no verdict"
     THROTTLED = "the provider wants fewer calls"
@@ -75,14 +76,23 @@ class Failure(Exception):
         self.paid = paid
 
 
-def fatal_remedy(status: int | None, text: str) -> str | None:
-    """Return the remedy if this error would meet every call: a key, a model or a quota."""
+def hopeless(status: int | None, text: str, *, from_provider: bool = True) -> Failure | None:
+    """Recognise an error that would meet every call: a key, a model or a quota."""
     if status == 401 or _BAD_KEY.search(text):
-        return KEY_REMEDY
-    if status in (404, 405) or _NO_MODEL.search(text):
-        return MODEL_REMEDY
-    spent = _NO_QUOTA.search(text) and not _SOON.search(text)
-    return QUOTA_REMEDY if status == 402 or "insufficient_quota" in text or spent else None
+        remedy = KEY_REMEDY
+    elif status in (404, 405) or _NO_MODEL.search(text):
+        remedy = MODEL_REMEDY
+    elif status == 402 or "insufficient_quota" in text or _is_spent(text):
+        remedy = QUOTA_REMEDY
+    else:
+        return None
+    # A bad request's message may quote the example, which may well say "unauthorised".
+    certain = from_provider and status not in (400, 413, 422)
+    return Failure(Kind.FATAL if certain else Kind.SUSPECT, text, remedy=remedy)
+
+
+def _is_spent(text: str) -> bool:
+    return bool(_NO_QUOTA.search(text)) and not _SOON.search(text)
 
 
 def http_failure(status: int, headers: Mapping[str, str], message: str) -> Failure:
@@ -92,9 +102,10 @@ def http_failure(status: int, headers: Mapping[str, str], message: str) -> Failu
         return Failure(Kind.FATAL, message, remedy=QUOTA_REMEDY)
     if status >= 500 or status in (408, 409):
         return Failure(Kind.TRANSIENT, message, retry_after=wait)
-    if remedy := fatal_remedy(status, message):
-        return Failure(Kind.FATAL, message, remedy=remedy)
-    if status == 429:
+    if failure := hopeless(status, message):
+        return failure
+    # OpenAI answers 429 to one request that is larger than a minute's quota.
+    if status == 429 and "request too large" not in message.lower():
         return Failure(Kind.THROTTLED, message, remedy=QUOTA_REMEDY, retry_after=wait)
     # A firewall or a guardrail may answer 403 to one text alone.
     return Failure(Kind.REFUSED, message, remedy=KEY_REMEDY if status == 403 else "")

@@ -19,7 +19,7 @@ class Lane:
     # None for a scorer that is called as itself: it has its own timeout and its own retries.
     deadline: Deadline | None = None
     answered: bool = False
-    # Examples that have used up their retries since the last verdict.
+    # What has failed for good since the last verdict, in a way that suggests an outage.
     exhausted: set[str] = field(default_factory=set)
     # When the present unbroken series of 429s began.
     throttled_since: float | None = None

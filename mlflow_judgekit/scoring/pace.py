@@ -15,7 +15,7 @@ T = TypeVar("T")
 # After the first 429, eight replies win back the slot that one 429 costs.
 RECOVERY = 1 / 8
 MIN_DEADLINE = 15.0
-REPLIES_TO_LEARN_FROM = 8
+REPLIES_TO_LEARN_FROM = 4
 
 
 class Gate:
@@ -53,9 +53,11 @@ class Gate:
                 self._held += 1
                 raise
 
-    def widen(self) -> None:
-        self.limit = min(self._cap, self.limit + self._step)
-        self._admit()
+    def widen(self, *, slow: bool = False) -> None:
+        """A server that queues calls sends no 429, so a `slow` reply opens no more slots."""
+        if not slow or self._step > 1:
+            self.limit = min(self._cap, self.limit + self._step)
+            self._admit()
 
     def narrow(self) -> None:
         # A high cap that was never filled says nothing about what the provider allows.
@@ -83,6 +85,9 @@ class Deadline:
             return self._ceiling
         # Each timeout doubles the allowance, in case this one example really takes longer.
         return min(self._ceiling, max(MIN_DEADLINE, 10 * self._slowest) * 2.0**timeouts)
+
+    def is_near(self, seconds: float | None) -> bool:
+        return (seconds or 0) > self._ceiling / 5
 
     async def hold(self, call: Coroutine[Any, Any, T], timeouts: int) -> T:
         task, started = asyncio.ensure_future(call), time.monotonic()

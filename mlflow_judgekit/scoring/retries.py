@@ -42,6 +42,8 @@ async def settle(call: Call, spend: Callable[[], None]) -> Verdict:
             if wait is None:
                 if failure.kind in MAX_TRIES:
                     lane.exhausted.add(call.example.id)
+                elif failure.kind is Kind.SUSPECT:
+                    lane.exhausted.add(call.key)
                 lane.remedy = failure.remedy
                 last = replace(failure.paid or Verdict(), error=failure.message)
                 return _with_reasks(last, unparsable)
@@ -50,7 +52,7 @@ async def settle(call: Call, spend: Callable[[], None]) -> Verdict:
         else:
             lane.answered, lane.throttled_since = True, None
             lane.exhausted.clear()
-            lane.gate.widen()
+            lane.gate.widen(slow=bool(lane.deadline and lane.deadline.is_near(verdict.seconds)))
             return _with_reasks(verdict, unparsable)
         await asyncio.sleep(wait)
         await lane.gate.requeue()
@@ -66,15 +68,15 @@ def _next_wait(lane: Lane, failure: Failure, tries: int) -> float | None:
     kind = failure.kind
     if kind is Kind.UNPARSABLE:
         return 0 if tries <= MAX_REASKS else None
-    if kind is Kind.REFUSED:
+    if kind in (Kind.REFUSED, Kind.SUSPECT):
         return None
     if kind in (Kind.THROTTLED, Kind.TIMEOUT):
         lane.gate.narrow()
     # A scorer that is called as itself has done its own retrying.
     more = lane.deadline is not None and tries < MAX_TRIES.get(kind, 0)
-    if kind is Kind.UNREACHABLE and not lane.answered:
-        more = more and tries < 2
     hopeless = kind is Kind.FATAL or (kind is Kind.UNREACHABLE and not more)
+    if kind in (Kind.UNREACHABLE, Kind.TIMEOUT) and not lane.answered:
+        hopeless = hopeless or tries > 1
     if kind is Kind.THROTTLED:
         lane.throttled_since = lane.throttled_since or time.monotonic()
         hopeless = tries > 2 and time.monotonic() - lane.throttled_since > THROTTLE_PATIENCE

@@ -24,7 +24,7 @@ from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.core.record import plain
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.judges.internals import address_of, parts_of
-from mlflow_judgekit.scoring.failures import DOWN_REMEDY, Failure, Kind, fatal_remedy, redact
+from mlflow_judgekit.scoring.failures import DOWN_REMEDY, Failure, Kind, hopeless, redact
 
 _UNPARSABLE = re.compile(r"Failed to parse response from judge model\. Response: (.*)", re.S)
 _THROTTLED = re.compile(r"\b429\b|rate.?limit|too many requests|request_limit_exceeded", re.I)
@@ -138,8 +138,10 @@ def _failure(scorer: Scorer, error: Exception | str) -> Failure:
     if reply := _UNPARSABLE.search(message):
         return Failure(Kind.UNPARSABLE, message, paid=Verdict(raw=reply[1]))
     status = _status(error)
-    if remedy := fatal_remedy(status, message):
-        return Failure(Kind.FATAL, message, remedy=remedy)
+    # Other errors of a scorer's own code may be about one example, such as a link that is dead.
+    from_provider = status in (401, 402, 429) or "Failed to invoke judge model" in message
+    if failure := hopeless(status, message, from_provider=from_provider):
+        return failure
     if "Failed to connect to" in message or type(error).__name__ == "APIConnectionError":
         return Failure(Kind.UNREACHABLE, message, remedy=DOWN_REMEDY)
     throttled = status == 429 or _THROTTLED.search(message)

@@ -107,12 +107,12 @@ def test_a_failure_is_no_verdict_and_is_not_tried_again():
     def moody(outputs):
         calls.append(outputs)
         if outputs == "answer 0.":
-            raise KeyError("gone")
+            raise KeyError("unauthorized")
         return Feedback(error=ValueError("unsure")) if outputs == "answer 1." else True
 
     table = score(moody, examples(3))
     assert [row[0].error for row in table.values()] == [
-        "KeyError: 'gone'",
+        "KeyError: 'unauthorized'",
         "ValueError: unsure",
         None,
     ]

@@ -134,6 +134,7 @@ def test_an_unparsable_reply_is_asked_again_and_paid_for(endpoint):
         (lambda: completion("Hmm."), 3),
         (lambda: refusal(400, "This model's maximum context length is 8 tokens."), 1),
         (lambda: refusal(403, "Blocked by the content policy."), 1),
+        (lambda: refusal(429, "Request too large for gpt-4o on tokens per min."), 1),
         (lambda: refusal(500, "Oops."), 8),
     ],
 )
@@ -172,6 +173,27 @@ def test_a_hopeless_run_stops_within_40_calls(
     with pytest.raises(JudgeError, match=remedy) as error:
         score(chat_judge(base_url=endpoint.url), examples(200), 5, concurrency=concurrency)
     assert message in str(error.value)
+    assert len(endpoint.calls) <= 16
+
+
+def test_a_refusal_that_quotes_an_example_is_not_taken_for_a_bad_key(endpoint):
+    quoted = "Cannot process: 'an unauthorized charge'"
+    endpoint.script = first(1, lambda call: refusal(422, quoted))
+    assert values(score(chat_judge(), examples(30))).count("pass") == 29
+
+
+def test_a_key_that_expires_under_another_status_stops_the_run(endpoint):
+    endpoint.script = first(5, lambda call: "pass", lambda call: refusal(400, "API key expired."))
+    with pytest.raises(JudgeError, match="API key expired"):
+        score(chat_judge(), examples(200), 5)
+    assert len(endpoint.calls) <= 5 + 40
+
+
+def test_an_endpoint_that_never_replies_stops_the_run(endpoint, monkeypatch):
+    monkeypatch.setenv("MLFLOW_GATEWAY_ROUTE_TIMEOUT_SECONDS", "1")
+    endpoint.script = lambda call: after(3600)
+    with pytest.raises(JudgeError, match="No reply came within 1 s"):
+        score(chat_judge(), examples(100))
     assert len(endpoint.calls) <= 40
 
 
