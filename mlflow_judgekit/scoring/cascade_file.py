@@ -33,12 +33,16 @@ class Rule(Record):
     learned_from: Sequence[str]
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str) or not self.name.strip():
-            raise InputError(f"A cascade's name must be text, not {self.name!r}.")
+        check_name(self.name)
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise InputError(f"A threshold is from 0 to 1, not {self.threshold!r}.")
         require_count("votes", self.votes)
         Scale.of(self.values)
+
+
+def check_name(name: object) -> None:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"A cascade's name must be text, not {name!r}.")
 
 
 def stored_judge(judge: Scorer) -> dict[str, Any]:
@@ -52,10 +56,10 @@ def stored_judge(judge: Scorer) -> dict[str, Any]:
         whole = plain({**judge.model_dump(), "base_url": base_url, "extra_headers": None})
     except MlflowException:
         return by_name
-    # The identity's definition is the same with its keys, passwords and source code taken out.
-    keeps_address = not base_url or type(judge).__name__ == "InstructionsJudge"
-    is_plain = whole == info.definition and keeps_address and not _holds_code(whole)
-    return {**by_name, "definition": whole} if is_plain else by_name
+    # Only a make_judge judge can be given its address again.
+    loads = whole.get("instructions_judge_pydantic_data" if base_url else "serialization_version")
+    # The identity's definition is the same, with keys, passwords and source code taken out.
+    return {**by_name, "definition": whole} if loads and whole == info.definition else by_name
 
 
 def write_cascade(path: str | Path, content: dict[str, Any]) -> None:

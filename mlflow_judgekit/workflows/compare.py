@@ -76,8 +76,12 @@ def plan_comparison(
     return plan(judges, labels, repeats=repeats) if judges else Plan(0, repeats, 0, 0)
 
 
+def is_run_id(value: object) -> bool:
+    return isinstance(value, str) and bool(_RUN_ID.fullmatch(value))
+
+
 def stored_or_judge(side: Side) -> Side:
-    return load_evaluation(side) if isinstance(side, str) and _RUN_ID.fullmatch(side) else side
+    return load_evaluation(str(side)) if is_run_id(side) else side
 
 
 def evaluations_of(

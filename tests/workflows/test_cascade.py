@@ -1,0 +1,266 @@
+"""Choosing a cascade, using it as a scorer, and saving it."""
+
+import dataclasses
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+import mlflow
+import pytest
+from mlflow.genai.scorers import Guidelines, make_scorer_ensemble, scorer
+
+import mlflow_judgekit as jk
+from mlflow_judgekit.judges.identity import identify
+from mlflow_judgekit.scoring import local
+from mlflow_judgekit.scoring.local_model import Reading
+from mlflow_judgekit.tracking.runs import find_runs
+from tests.support.choosing import (  # noqa: F401
+    OTHER,
+    case,
+    cases,
+    judge,
+    llm,
+    stated,
+    system_one,
+)
+from tests.support.endpoint import refusal
+
+pytestmark = pytest.mark.usefixtures("experiment")
+# A wide allowance lets 40 labels do, which keeps these tests quick.
+FEW = {"labels": cases(28, unsure=12), "max_loss": 0.1}
+NEW = cases(6, unsure=4, start=1000)
+
+
+@pytest.fixture
+def cheap(system_one):
+    return judge("jev", "typesafe:/jev", base_url=system_one.root, feedback_value_type=bool)
+
+
+@pytest.fixture
+def strong(endpoint):
+    endpoint.script = llm
+    return judge()
+
+
+def say(cascade, example):
+    return cascade(inputs=example.inputs, outputs=example.outputs)
+
+
+def test_sure_and_right_on_70_percent_saves_those_calls(cheap, strong, endpoint):
+    result = jk.cascade(cheap, strong, cases(140, unsure=60))
+    assert (result.threshold, result.saving, result.kappa, result.kappa_delta) == (0.97, 0.7, 1, 0)
+    assert result.passed_on == pytest.approx(0.3)
+    assert result.cheap_kappa == pytest.approx(0.7)
+    assert (result.cost_saving, list(result.undefined)) == (None, ["cost_saving"])
+    assert all(result[key] == getattr(result, key) for key in result.to_dict())
+    assert "answers 70% of the traces" in repr(result)
+    (run,) = find_runs("cascade")
+    assert (run.info.run_id, run.data.metrics["saving"]) == (result.run_id, 0.7)
+
+    endpoint.calls.clear()
+    data = [{"inputs": {"question": e.inputs}, "outputs": e.outputs} for e in NEW]
+    table = mlflow.genai.evaluate(data=data, scorers=[result]).result_df
+    # The cheap judge says True and False; the cascade speaks as the strong one.
+    assert dict(zip(table["response"], table["tone/value"], strict=True)) == {
+        e.outputs: e.labels[0].value for e in NEW
+    }
+    assert len(endpoint.calls) == 4
+
+
+def test_it_is_marked_as_having_learned_from_its_labels(cheap, strong):
+    jk.cascade(cheap, strong, **FEW).save("c.json")
+    evaluation = jk.evaluate(jk.load_cascade("c.json"), [*FEW["labels"][:8], *NEW], repeats=1)
+    assert (evaluation.seen, evaluation.unseen.n, evaluation.unseen.kappa) == (8, 10, 1)
+    assert evaluation.usage.input_tokens == 18 * 50 + 4 * 100
+
+
+@pytest.mark.parametrize(
+    ("labels", "said"),
+    [
+        (cases(30), "too few labels to be safe: on 30"),
+        (cases(20)[::2], "two kinds"),
+        (cases(1), "two kinds"),
+        (
+            [dataclasses.replace(e, id=f"{e.id}/{i}") for e in cases(10) for i in range(20)],
+            "too few labels to be safe: on 10",
+        ),
+        (cases(90, fooled=14), "At no level of sureness"),
+    ],
+    ids=["few", "one kind", "one", "copies", "sure and wrong"],
+)
+def test_when_it_is_not_safe_everything_is_passed_on(cheap, strong, system_one, labels, said):
+    result = jk.cascade(cheap, strong, labels)
+    assert (result.threshold, result.passed_on, result.saving) == (None, 1, 0)
+    assert said in result.reason
+    assert "Everything is passed on" in str(result)
+    system_one.calls.clear()
+    assert say(result, case(1, "fail", p=0.99)).value == "fail"
+    assert not system_one.calls
+
+
+def test_a_judge_without_probabilities_is_sure_when_its_answers_agree(strong, endpoint):
+    asked = Counter()
+
+    def script(call):
+        asked[call.user] += call.body["model"] == "small"
+        wavers = call.body["model"] == "small" and 0.1 < stated(call.user) < 0.9
+        return OTHER[llm(call)] if wavers and asked[call.user] % 3 else llm(call)
+
+    endpoint.script = script
+    result = jk.cascade(judge(model="openai:/small"), strong, **FEW)
+    assert (result.votes, result.threshold, result.saving, result.kappa) == (3, 1, 0.7, 1)
+    assert len(endpoint.calls) == 40 * 3 + 40
+    sides = [say(result, example).metadata["judgekit.answered_by"] for example in NEW]
+    assert sides == ["cheap"] * 6 + ["strong"] * 4
+
+
+def test_cost_is_saved_net_of_the_cheap_judge():
+    def priced(name, dollars, answer):
+        metadata = {"mlflow.assessment.judgeCost": str(dollars)}
+        return scorer(name=name)(
+            lambda outputs: mlflow.entities.Feedback(value=answer(outputs), metadata=metadata)
+        )
+
+    def rule(text):
+        return "unsure" if 0.1 < stated(text) < 0.9 else stated(text) > 0.5
+
+    dear = priced("dear", 30, lambda text: "strong=pass" in text)
+    assert jk.cascade(priced("rule", 1, rule), dear, **FEW).cost_saving == pytest.approx(0.6)
+    assert "saves no money" in str(jk.cascade(priced("rule", 8, rule), dear, **FEW))
+
+
+def test_a_local_cheap_judge_works_inside_both_harnesses(strong, endpoint, monkeypatch):
+    class Model:
+        def read(self, text, statements):
+            return [Reading(8 * (0.5 - stated(text)), 10, 0.001) for _ in statements]
+
+    monkeypatch.setattr(local, "load_model", lambda name: Model())
+    small = jk.policy_judge("small", fail_if=["It is rude."], model="local:/stand-in")
+    loaded = jk.load_cascade(jk.cascade(small, strong, **FEW).run_id)
+    endpoint.calls.clear()
+    assert jk.evaluate(loaded, NEW, repeats=1).kappa == 1
+    data = [{"inputs": {"question": e.inputs}, "outputs": e.outputs} for e in NEW]
+    values = mlflow.genai.evaluate(data=data, scorers=[loaded]).result_df["tone/value"]
+    assert (Counter(values), len(endpoint.calls)) == ({"pass": 5, "fail": 5}, 8)
+
+
+def test_policy_judges_need_no_inputs_inside_it_either(cheap, strong):
+    result = jk.cascade(cheap, strong, **FEW)
+    bare = [dataclasses.replace(example, inputs=None) for example in NEW]
+    assert jk.evaluate(result, bare, repeats=1).error_rate == 0
+
+
+def test_a_failed_cheap_call_is_passed_on_and_a_failed_strong_one_is_no_verdict(
+    cheap, strong, system_one, endpoint
+):
+    result = jk.cascade(cheap, strong, **FEW)
+    system_one.script = lambda call: refusal(400, "No.")
+    feedback = say(result, NEW[0])
+    assert (feedback.value, feedback.metadata["judgekit.answered_by"]) == ("pass", "strong")
+    assert "400" in feedback.metadata["judgekit.cheap_error"]
+    endpoint.script = lambda call: refusal(400, "No.") if "Reply 1001" in call.user else llm(call)
+    assert jk.evaluate(result, NEW, repeats=1).error_rate == 0.1
+
+
+def test_a_saved_cascade_keeps_its_addresses_and_its_digest(cheap, strong, system_one, monkeypatch):
+    result = jk.cascade(cheap, strong, **FEW, name="routed", save="c.json")
+    monkeypatch.setattr("mlflow.genai.judges.typesafe.TYPESAFE_API_BASE_URL", "http://127.0.0.1:9")
+    for source in ("c.json", result.run_id):
+        loaded = jk.load_cascade(source)
+        assert (loaded.name, identify(loaded).digest) == ("routed", identify(result).digest)
+        assert say(loaded, NEW[0]).metadata["judgekit.answered_by"] == "cheap"
+    assert json.loads(Path("c.json").read_text())["schema_version"] == 1
+
+
+@scorer
+def coded(outputs):
+    return "strong=pass" in outputs or outputs == "hunter2-secret"
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda url: judge(extra_headers={"Authorization": "Bearer hunter2-secret"}),
+        lambda url: judge(base_url=f"{url}/chat/completions?key=hunter2-secret"),
+        lambda url: judge(inference_params={"api_key": "hunter2-secret"}),
+        lambda url: coded,
+        lambda url: make_scorer_ensemble(name="e", scorers=[coded], ensemble_fn="majority_vote"),
+        lambda url: make_scorer_ensemble(
+            name="e", scorers=[judge(base_url=url)], ensemble_fn="majority_vote"
+        ),
+    ],
+    ids=["header", "address", "setting", "code", "code inside", "address inside"],
+)
+def test_keys_and_code_are_not_saved_and_are_asked_for_again(cheap, strong, endpoint, build):
+    private = build(endpoint.url)
+    result = jk.cascade(cheap, private, cases(4), save="c.json")
+    folder = Path(mlflow.artifacts.download_artifacts(run_id=result.run_id))
+    assert not any("hunter2" in path.read_text() for path in [Path("c.json"), *folder.iterdir()])
+    with pytest.raises(jk.InputError, match="strong=judge"):
+        jk.load_cascade("c.json")
+    with pytest.raises(jk.InputError, match="differs from the strong judge"):
+        jk.load_cascade("c.json", strong=cheap)
+    assert say(jk.load_cascade("c.json", strong=private), NEW[0]).value in ("pass", True)
+
+
+def test_a_built_in_is_saved_whole(cheap, endpoint):
+    endpoint.script = lambda call: "yes"
+    built_in = Guidelines(name="tone", guidelines="Be kind.", model="openai:/scripted")
+    jk.cascade(cheap, built_in, cases(4), save="c.json")
+    assert say(jk.load_cascade("c.json"), NEW[0]).value == "yes"
+
+
+def test_damaged_files_are_refused_and_other_files_are_kept(cheap, strong, endpoint):
+    result = jk.cascade(cheap, strong, cases(4), save="c.json")
+    good = json.loads(Path("c.json").read_text())
+    code = {**good["strong"], "definition": coded.model_dump()}
+    for text, said in [
+        ("", "not a saved cascade"),
+        ("[]", "not a saved cascade"),
+        (json.dumps(good | {"schema_version": 2}), "Upgrade"),
+        (json.dumps(good | {"cheap": 3}), "damaged"),
+        (json.dumps(good | {"cascade": good["cascade"] | {"threshold": 7}}), "not 7"),
+        (json.dumps(good | {"strong": code}), "Python code"),
+    ]:
+        Path("bad.json").write_text(text)
+        with pytest.raises(jk.InputError, match=said):
+            jk.load_cascade("bad.json")
+    Path("wide.json").write_text(json.dumps(good), encoding="utf-16")
+    assert jk.load_cascade("wide.json").name == "tone"
+    result.save("c.json")
+    shutil.copy(jk.example_path("faq_en.json"), "faq.json")
+    endpoint.calls.clear()
+    for path, said in [("faq.json", "is no cascade"), ("none/c.json", "folder")]:
+        with pytest.raises(jk.InputError, match=said):
+            jk.cascade(cheap, strong, cases(4), save=path)
+    assert not endpoint.calls
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"max_loss": 0}, "not 0"),
+        ({"max_loss": "2%"}, "not '2%'"),
+        ({"name": " "}, "name"),
+        ({"max_calls": 7}, "needs 8"),
+        ({"cheap": judge(feedback_value_type=Literal[1, 2, 3])}, "answers 1 to 3"),
+        ({"labels": [dataclasses.replace(e, picked="hard") for e in NEW]}, "picked for being hard"),
+    ],
+)
+def test_bad_usage_is_refused_before_any_call(strong, endpoint, options, said):
+    with pytest.raises(jk.JudgekitError, match=said):
+        jk.cascade(**{"cheap": strong, "strong": strong, "labels": cases(4)} | options)
+    assert (endpoint.calls, find_runs("cascade")) == ([], [])
+
+
+def test_the_command(strong, system_one, judgekit):
+    for name, model in [("cheap", "typesafe:/jev"), ("strong", "openai:/scripted")]:
+        Path(f"{name}.yaml").write_text(f"name: tone\nrules: [Be kind.]\nmodel: {model}\n")
+    rows = [f"{e.inputs},{e.outputs},{e.labels[0].value}" for e in FEW["labels"]]
+    Path("tone.csv").write_text("\n".join(["inputs,outputs,label", *rows]))
+    command = ["cascade", "cheap.yaml", "strong.yaml", "--labels", "tone.csv", "--save", "c.json"]
+    assert "Label at least 60 more traces" in " ".join(judgekit(*command).stdout.split())
+    printed = json.loads(judgekit(*command, "--max-loss", "0.1", "--json").stdout)
+    assert (printed["saving"], jk.load_cascade("c.json").threshold) == (0.7, printed["threshold"])
