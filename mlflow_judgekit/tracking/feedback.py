@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from types import TracebackType
 from typing import Any
@@ -14,7 +15,7 @@ from mlflow.tracing.constant import AssessmentMetadataKey
 from mlflow_judgekit.report.text import printable, shorten
 from mlflow_judgekit.tracking.location import server_address, without_credentials
 from mlflow_judgekit.tracking.runs import Run
-from mlflow_judgekit.tracking.store import is_missing, store_errors
+from mlflow_judgekit.tracking.store import is_missing, store_errors, store_settings
 
 _logger = logging.getLogger(__name__)
 _LINKS_PER_CALL = 100
@@ -44,6 +45,9 @@ class TraceFeedback:
             self._store = TracingClient(self._run.client.tracking_uri)
         # A database has one writer at a time. A server is mostly waited for.
         self._pool = ThreadPoolExecutor(4 if server_address() else 1, "judgekit-feedback")
+        # Held open here, since it is not safe for the writing threads to change the environment.
+        self._settings = ExitStack()
+        self._settings.enter_context(store_settings())
         return self
 
     def add(
@@ -94,13 +98,15 @@ class TraceFeedback:
     def __exit__(
         self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
     ) -> None:
-        try:
-            self._pool.shutdown(cancel_futures=kind is not None)
-        except BaseException:
-            self._pool.shutdown(wait=False, cancel_futures=True)
-            raise
-        if kind is not None:
-            return
+        with self._settings:
+            try:
+                if kind is None:
+                    self._pool.shutdown()
+                    self._link_and_report()
+            finally:
+                self._pool.shutdown(cancel_futures=True)
+
+    def _link_and_report(self) -> None:
         linked = True
         for start in range(0, len(self._written), _LINKS_PER_CALL):
             ids = self._written[start : start + _LINKS_PER_CALL]

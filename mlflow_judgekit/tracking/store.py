@@ -40,7 +40,7 @@ _last_reached: dict[str, float] = {}
 def store_errors() -> Iterator[None]:
     """Turn the store's failures into StoreError. Also a decorator: `@store_errors()`."""
     try:
-        with _settings():
+        with store_settings():
             _require_reachable()
             yield
     except JudgekitError:
@@ -54,7 +54,12 @@ def store_errors() -> Iterator[None]:
 @store_errors()
 def active_experiment_id() -> str:
     """Return the experiment that MLflow's own settings choose."""
-    experiment_id = _get_experiment_id()
+    try:
+        experiment_id = _get_experiment_id()
+    except MlflowException as error:
+        # MLflow says that MLFLOW_EXPERIMENT_ID does not exist, whatever the store answered.
+        cause = error.__cause__
+        raise (error if cause is None or is_missing(cause) else cause) from None
     if experiment_id is None:
         raise InputError(
             "No experiment is chosen. Set MLFLOW_EXPERIMENT_NAME, or call mlflow.set_experiment(), "
@@ -79,7 +84,7 @@ def is_missing(error: BaseException) -> bool:
 
 
 @contextmanager
-def _settings() -> Iterator[None]:
+def store_settings() -> Iterator[None]:
     """Fill in the settings that the user has not made, until the last open block ends."""
     global _open_blocks
     with _lock:

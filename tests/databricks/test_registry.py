@@ -50,5 +50,5 @@ def test_registering_keeps_the_other_judges(workspace):
 
 
 def test_only_databricks_models_register(workspace):
-    with pytest.raises(jk.JudgekitError, match="(?i)databricks"):
+    with pytest.raises(jk.JudgekitError, match=r"(?i)databricks"):
         jk.register_judge(jk.policy_judge("other", rules=["A."], model="openai:/gpt"))
