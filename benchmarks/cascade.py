@@ -4,13 +4,10 @@ import numpy as np
 
 from benchmarks.common import loopback, parser, print_table
 from benchmarks.stats_common import table_kappa
-
-loopback()
-
-from mlflow_judgekit.core.example import Example, Label  # noqa: E402
-from mlflow_judgekit.core.scale import PASS_FAIL  # noqa: E402
-from mlflow_judgekit.stats.thresholds import Answers  # noqa: E402
-from mlflow_judgekit.workflows.cascade_fit import fit  # noqa: E402
+from mlflow_judgekit.core.example import Example, Label
+from mlflow_judgekit.core.scale import PASS_FAIL
+from mlflow_judgekit.stats.thresholds import Answers
+from mlflow_judgekit.workflows.cascade_fit import fit
 
 MAX_LOSS = 0.02
 NEW_TRACES = 20_000
@@ -83,6 +80,7 @@ def row(name, seeds, world):
 
 
 def main():
+    loopback()
     seeds = 20 if parser(__doc__).parse_args().quick else 500
     print(f"{seeds} seeds; medians, with the 5th and 95th percentiles.\n")
     columns = (

@@ -66,8 +66,7 @@ class CascadeScorer(Scorer):
 
     @property
     def required_columns(self) -> set[str]:
-        blank = Example("")
-        return {n for p in self._asked() for n in p.fields.missing(p.fields.of(blank))}
+        return {name for part in self._asked() for name in part.fields.required}
 
     def model_dump(self, **_: Any) -> dict[str, Any]:
         """Describe the cascade for its digest and its runs. `save` is what can be loaded."""
@@ -98,7 +97,8 @@ class CascadeScorer(Scorer):
         asked = [cheap.ask_or_abstain(example) for _ in range(votes)]
         value, sureness = cheap_answer(asked, scale)
         metadata = {} if sureness is None else {"judgekit.sureness": str(sureness)}
-        metadata |= {"judgekit.cheap_error": v.error for v in asked if v.error}
+        if error := next((verdict.error for verdict in asked if verdict.error), None):
+            metadata["judgekit.cheap_error"] = error
         if is_sure(sureness, self.threshold):
             side, verdict = "cheap", next(v for v in asked if scale.read(v.value) == value)
         else:

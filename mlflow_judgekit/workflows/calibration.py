@@ -25,7 +25,7 @@ def calibration_blocks(name: str, figures: Calibration | None) -> list[Block]:
     return [
         PointFigure(
             f"Do the probabilities of {name} hold?",
-            f"Stated probability of {figures.event}",
+            f"stated probability of {figures.event}",
             "Share that people labelled so",
             points,
             joined=True,

@@ -138,7 +138,8 @@ class CascadeFigures(Result):
             label = f"Label at least {more}, or accept a larger --max-loss."
             return Headline(
                 f"Everything is passed on to the strong judge. {self.reason}",
-                next_step=label if more else "Label more traces, or try another cheap judge.",
+                "unsure",
+                label if more else "Label more traces, or try another cheap judge.",
             )
         text = (
             f"The cheap judge answers {percent(self.saving)} of the traces, and passes "

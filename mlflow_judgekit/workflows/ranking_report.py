@@ -8,13 +8,13 @@ from mlflow_judgekit.report.document import (
     Block,
     Document,
     Headline,
-    IntervalFigure,
     Link,
     Note,
+    Point,
+    PointFigure,
     Table,
 )
 from mlflow_judgekit.report.figures import estimate
-from mlflow_judgekit.report.sections import KAPPA_AXIS, kappa_interval
 from mlflow_judgekit.report.text import DASH, count, number, percent
 from mlflow_judgekit.workflows.calibration import calibration_blocks
 from mlflow_judgekit.workflows.compare_report import basis_note, comparison_document
@@ -28,13 +28,11 @@ def ranking_document(result: "Ranking") -> Document:
     if not result.judges:
         reason = Headline(result.comparisons[0].reason)
         return Document(title, [reason, *skipped_blocks(result.left_out)])
-    plotted = sorted(result.judges, key=lambda judge: (judge.cost is None, judge.cost or 0))
-    rows = [kappa_interval(judge.label, judge) for judge in plotted]
     blocks = [
         _headline(result),
         *basis_note(result.comparisons[0]),
         _table(result),
-        IntervalFigure("Agreement with people, cheapest first", KAPPA_AXIS, rows),
+        _plot(result.judges),
         _against_baseline(result),
         *_details(result.judges),
         *skipped_blocks(result.left_out),
@@ -60,9 +58,9 @@ def _headline(result: "Ranking") -> Headline:
         choice = result.cheapest or within[0].label
         return Headline(text, "good", f"Read the slices and its evaluation, then use {choice}.")
     if within:
-        return Headline(text, next_step="Give the unknown costs with --cost (costs= in Python).")
+        return Headline(text, "unsure", "Give the unknown costs with --cost (costs= in Python).")
     best = f"{result.best} has the highest kappa here. " if result.best else ""
-    return Headline(best + text, next_step="Label more traces, or accept a wider --margin.")
+    return Headline(best + text, "unsure", "Label more traces, or accept a wider --margin.")
 
 
 def _table(result: "Ranking") -> Table:
@@ -72,21 +70,43 @@ def _table(result: "Ranking") -> Table:
             estimate(judge.kappa, judge.kappa_low, judge.kappa_high),
             judge.shortfall,
             judge.usage.latency_median,
-            "unknown" if judge.cost is None else f"${number(judge.cost)}",
+            _cost(judge),
             percent(judge.error_rate),
             _weakest(judge),
         )
         for judge in result.judges
     ]
     columns = (
-        *("Judge", "Kappa (95% interval)", "Behind at most", "Seconds a call", "Cost of 1,000"),
+        *("Judge", "Kappa (95% interval)", "Behind by", "Seconds", "Cost"),
         *("No verdict", "Weakest slice"),
     )
     caption = (
-        "“Behind at most” bounds the kappa that it loses to the best judge, with its missing "
-        f"verdicts counted as wrong. The margin is {result.margin:g}."
+        "“Behind by” is the most kappa that it may lose to the best judge, with its missing "
+        f"verdicts counted as wrong; the margin is {result.margin:g}. Seconds are for one call, "
+        "and cost is for 1,000 verdicts."
     )
     return Table("Side by side", columns, rows, caption, optional=["Weakest slice"])
+
+
+def _plot(judges: Sequence["Standing"]) -> PointFigure:
+    # There is little room under a point, and models of one provider start alike.
+    names = [judge.label.rpartition(":/")[2].removeprefix("databricks-") for judge in judges]
+    if len(set(names)) < len(names):
+        names = [judge.label for judge in judges]
+    named = zip(names, judges, strict=True)
+    points = [
+        Point(
+            f"{name}\n({_cost(judge, '$?')}, {number(judge.usage.latency_median)} s)",
+            *(judge.kappa, judge.kappa_low, judge.kappa_high),
+        )
+        for name, judge in sorted(named, key=lambda p: (p[1].cost is None, p[1].cost or 0))
+    ]
+    across = "judge (cost of 1,000 verdicts, seconds a call)"
+    return PointFigure("Agreement with people, cheapest first", across, "Kappa", points)
+
+
+def _cost(judge: "Standing", unknown: str = "unknown") -> str:
+    return unknown if judge.cost is None else f"${number(judge.cost)}"
 
 
 def _weakest(judge: "Standing") -> str:

@@ -12,6 +12,7 @@ import pytest
 from mlflow.genai.scorers import Guidelines, make_scorer_ensemble, scorer
 
 import mlflow_judgekit as jk
+from benchmarks import cascade as simulation
 from mlflow_judgekit.judges.identity import identify
 from mlflow_judgekit.scoring import local
 from mlflow_judgekit.scoring.local_model import Reading
@@ -264,3 +265,19 @@ def test_the_command(strong, system_one, judgekit):
     assert "Label at least 60 more traces" in " ".join(judgekit(*command).stdout.split())
     printed = json.loads(judgekit(*command, "--max-loss", "0.1", "--json").stdout)
     assert (printed["saving"], jk.load_cascade("c.json").threshold) == (0.7, printed["threshold"])
+
+
+@pytest.mark.parametrize("world", [{}, {"strong": 0.95}, {"passes": 0.7}])
+def test_in_simulation_it_saves_half_and_loses_little(world):
+    for seed in range(10):
+        reported_saving, reported_loss, saving, loss = simulation.trial(seed, **world)
+        assert min(reported_saving, saving) >= 0.5
+        assert max(reported_loss, loss) <= 0.02
+
+
+def test_a_trace_has_no_say_in_the_threshold_that_it_is_judged_under(cheap, strong):
+    """The least sure cases share an input, so no other fold holds one to vouch for them."""
+    labels = [case(i, "pass", p=0.99) if i % 2 else case(i, "fail", p=0.01) for i in range(50)]
+    copies = [case(i, "pass", p=0.9, question="One question?") for i in range(50, 60)]
+    result = jk.cascade(cheap, strong, labels + copies, max_loss=0.1)
+    assert (result.threshold, result.saving) == (0.9, pytest.approx(50 / 60))

@@ -1,6 +1,7 @@
 """Comparing several judges, and naming the cheapest."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import mlflow
@@ -17,11 +18,13 @@ from tests.support.choosing import (  # noqa: F401
     llm,
     stated,
     system_one,
+    system_one_reply,
 )
 from tests.support.endpoint import Endpoint
 from tests.support.notebook import run_notebook
 
 pytestmark = pytest.mark.usefixtures("experiment")
+PASS_CHANCE = {"correct": 0.95, "wholly_wrong": 0.05, "partly_wrong": 0.6}
 TOP_KEYS = {"kappa_delta", "delta_low", "delta_high", "p_value", "fixed", "broken", "decision"}
 
 
@@ -192,3 +195,33 @@ def test_bad_usage_is_refused_before_any_call(endpoint, judgekit, arguments, sai
     done = judgekit("compare", "tone.yaml", *arguments, "--labels", "tone.csv")
     assert (done.exit_code, endpoint.calls) == (2, [])
     assert said in done.stderr
+
+
+def test_the_notebook_runs(experiment, endpoint, system_one):
+    """The scripts read the labels, so these figures say nothing of any model."""
+    labels = jk.read_labels(jk.example_path("lookalike_en.csv"), "lookalike")
+    assert Counter(e.tags["kind"] for e in labels) == dict.fromkeys(PASS_CHANCE, 24)
+
+    def kind(body):
+        text = json.dumps(body, ensure_ascii=False)
+        found = (e for e in labels if e.outputs in text and e.inputs in text)
+        return next((e.tags["kind"] for e in found), "wholly_wrong")
+
+    endpoint.script = lambda call: "pass" if kind(call.body) == "correct" else "fail"
+    system_one.script = lambda call: system_one_reply(call, PASS_CHANCE[kind(call.body)])
+    widgets = {"model": "openai:/scripted", "decision_model": "typesafe:/jev"}
+    widgets["experiment"] = mlflow.get_experiment(experiment).name
+    made = run_notebook("04_choosing_a_judge.py", widgets).variables
+    slices = {part.value: part.agreement for part in made["comparison"].judges[1].slices}
+    assert slices == {"correct": 1, "partly_wrong": 0, "wholly_wrong": 1}
+    assert made["cascade"].saving == pytest.approx(2 / 3)
+    assert 900 < len(endpoint.calls) + len(system_one.calls) < 1100
+
+
+@pytest.mark.model
+def test_the_local_judge_stands_beside_the_others():
+    labels = jk.read_labels(jk.example_path("lookalike_en.csv"), "lookalike")[:4]
+    lenient = scorer(name="lenient")(lambda outputs: True)
+    result = jk.compare(jk.example_path("lookalike_en.yaml"), lenient, labels, repeats=1)
+    local = result.judges[0]
+    assert (local.cost, local.error_rate, local.calibration.n) == (0, 0, 4)
