@@ -1,0 +1,178 @@
+"""Rubrics: one plain `make_judge` judge for each criterion, scoring from 1 to 5."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from mlflow.genai.scorers import Scorer
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.scale import spelling
+from mlflow_judgekit.judges.identity import declared_scale
+from mlflow_judgekit.judges.policy import build_judge, policy_judge, read_settings, sentences
+from mlflow_judgekit.judges.registry import (
+    JudgeLike,
+    latest_judges,
+    register_judge,
+    require_registrable,
+    resolve_judge,
+)
+from mlflow_judgekit.judges.rubric_prompt import CRITERIA, SCORES, criterion_prompt
+
+TOTAL = "total"
+MAX_CRITERIA = 20
+# A stored format. Each judge's description lists the whole rubric, which `load_rubric` reads, so a
+# criterion that was dropped stays registered without coming back.
+_MEMBER = "One criterion of the rubric "
+
+
+class UnknownCriterion(InputError, KeyError):
+    # KeyError would print the message in quotes.
+    __str__ = Exception.__str__
+
+
+class Rubric(Mapping[str, Scorer]):
+    """Judges by criterion. `rubric["accuracy"]` can be evaluated, aligned and registered."""
+
+    def __init__(self, name: str, judges: Mapping[str, Scorer]) -> None:
+        self.name = name
+        self._judges = dict(judges)
+        for criterion, judge in self._judges.items():
+            if not isinstance(judge, Scorer) or declared_scale(judge) != SCORES:
+                raise InputError(
+                    f"The judge for {criterion!r} must score from 1 to 5. Build it with "
+                    "rubric_judge, or with feedback_value_type=Literal[1, 2, 3, 4, 5]."
+                )
+
+    def __getitem__(self, criterion: str) -> Scorer:
+        if criterion not in self._judges:
+            raise UnknownCriterion(f"{self!r} has no criterion {criterion!r}.")
+        return self._judges[criterion]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._judges)
+
+    def __len__(self) -> int:
+        return len(self._judges)
+
+    def __repr__(self) -> str:
+        return f"<Rubric {self.name}: {', '.join(self)}>"
+
+    def replace(self, **judges: Scorer) -> "Rubric":
+        """Return a copy with other judges, as in `rubric.replace(accuracy=alignment.judge)`."""
+        for criterion in judges:
+            self[criterion]
+        return Rubric(self.name, self._judges | judges)
+
+    def register(self) -> "Rubric":
+        """Register each judge as NAME_CRITERION. Monitoring runs the latest versions."""
+        for judge in self.values():
+            require_registrable(judge)
+        return Rubric(self.name, {key: register_judge(judge) for key, judge in self.items()})
+
+
+def rubric_judge(
+    name: str,
+    criteria: Sequence[str] | Mapping[str, Any] = tuple(CRITERIA),
+    *,
+    model: str,
+    reference: bool = True,
+    temperature: float | None = None,
+    **make_judge_args: Any,
+) -> Rubric:
+    """Build one judge for each criterion, named NAME_CRITERION.
+
+    `criteria` lists built-in ones, or maps each name to its description, to None for the built-in
+    one, or to `{"description": ..., "examples": [{"answer": ..., "score": ...}]}`. With
+    `reference=False`, answers need no reference answer. The rest goes to `make_judge`.
+    """
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"The rubric's name must be text, not {name!r}.")
+    if not isinstance(reference, bool):
+        raise InputError(f"reference must be true or false, not {reference!r:.80}.")
+    specs = _specs(criteria)
+    own = {
+        "feedback_value_type": Literal[1, 2, 3, 4, 5],
+        "description": _MEMBER + json.dumps({name: list(specs)}, ensure_ascii=False),
+    }
+    if taken := sorted({*own, "rules", "fail_if", "fields"} & make_judge_args.keys()):
+        raise InputError(f"A rubric takes no {taken[0]}. Say it in a criterion's description.")
+    judges = {
+        key: build_judge(
+            f"{name}_{key}",
+            criterion_prompt(key, spec, reference=reference),
+            model,
+            temperature,
+            make_judge_args | own,
+        )
+        for key, spec in specs.items()
+    }
+    return Rubric(name, judges)
+
+
+def _specs(criteria: Any) -> dict[str, Any]:
+    items = criteria if isinstance(criteria, list | tuple) else [criteria] if criteria else []
+    pairs = [
+        pair
+        for item in items
+        for pair in (item.items() if isinstance(item, Mapping) else [(item, None)])
+    ]
+    names = sentences("the criteria's names", [name for name, _ in pairs])
+    if not 0 < len(names) <= MAX_CRITERIA:
+        raise InputError(f"A rubric has 1 to {MAX_CRITERIA} criteria, not {len(names):,}.")
+    folded = [TOTAL, *map(spelling, names)]
+    if clashes := [name for name in names if folded.count(spelling(name)) > 1]:
+        raise InputError(
+            f"The name {clashes[0]!r} is taken, by another criterion or by the total. Rename it."
+        )
+    return {name: spec for name, (_, spec) in zip(names, pairs, strict=True)}
+
+
+def load_rubric(reference: str | Path) -> Rubric:
+    """Load a YAML file, or the latest registered version of each criterion of the rubric."""
+    found = resolve_judge_or_rubric(reference)
+    if not isinstance(found, Rubric):
+        raise InputError(f"{str(reference)!r} is one judge, not a rubric. Use load_judge.")
+    return found
+
+
+def read_judge_or_rubric(path: str | Path, **overrides: Any) -> Scorer | Rubric:
+    """A YAML file with the key `criteria` holds the arguments of `rubric_judge`."""
+    settings = read_settings(path, **overrides)
+    return rubric_judge(**settings) if "criteria" in settings else policy_judge(**settings)
+
+
+def resolve_judge_or_rubric(judge: JudgeLike | Rubric) -> Scorer | Rubric:
+    if isinstance(judge, Rubric):
+        return judge
+    if not isinstance(judge, str | Path):
+        return resolve_judge(judge)
+    if isinstance(judge, Path) or judge.lower().endswith((".yaml", ".yml")):
+        return read_judge_or_rubric(judge)
+    return _registered(judge) or resolve_judge(judge)
+
+
+def _registered(name: str) -> Rubric | None:
+    judges = {judge.name: judge for judge in latest_judges()}
+    lists = {key: _criteria_listed(judge, name) for key, judge in judges.items()}
+    claimed = set(lists.values()) - {()}
+    if not claimed:
+        return None
+    if name in judges:
+        raise InputError(f"{name!r} names both a judge and a rubric. Give the rubric's YAML file.")
+    whole = [keys for keys in claimed if all(lists.get(f"{name}_{k}") == keys for k in keys)]
+    if len(whole) != 1:
+        members = ", ".join(sorted(key for key in lists if lists[key]))
+        raise InputError(
+            f"The registered judges {members} do not make up one rubric {name!r}. Delete those "
+            "that it no longer has, and register it again."
+        )
+    return Rubric(name, {key: judges[f"{name}_{key}"] for key in whole[0]})
+
+
+def _criteria_listed(judge: Scorer, rubric: str) -> tuple[str, ...]:
+    try:
+        return tuple(map(str, json.loads((judge.description or "").removeprefix(_MEMBER))[rubric]))
+    except (ValueError, KeyError, TypeError):
+        return ()
