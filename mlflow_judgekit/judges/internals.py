@@ -1,17 +1,20 @@
 """The one module that touches MLflow's private names. Contract tests pin each of them."""
 
 import copy
+import inspect
 import json
 from typing import Any
 
 from mlflow.entities import Feedback
 
 try:
-    from mlflow.genai.judges.adapters.gateway_adapter import (
-        _get_base_url_fallback_endpoint,
-        _parse_response_message,
+    from mlflow.genai.judges.adapters import gateway_adapter
+    from mlflow.genai.judges.adapters.gateway_adapter import _parse_response_message
+    from mlflow.genai.judges.adapters.utils import (
+        is_context_window_error,
+        is_response_format_error,
+        send_chat_request,
     )
-    from mlflow.genai.judges.adapters.utils import is_context_window_error, is_response_format_error
     from mlflow.genai.judges.instructions_judge import InstructionsJudge
     from mlflow.genai.judges.utils.parsing_utils import (
         _sanitize_justification,
@@ -58,6 +61,11 @@ def is_chat_judge(scorer: Any) -> bool:
     )
 
 
+def takes_api_root() -> bool:
+    """Whether `base_url` may be an API root. MLflow 3.17 takes only the full chat address."""
+    return "fallback_endpoint" in inspect.signature(send_chat_request).parameters
+
+
 class ChatPrompt:
     """What a judge sends, in MLflow's own words."""
 
@@ -94,9 +102,11 @@ class ChatProvider:
         self._to_wire = provider.adapter_class.chat_to_model
         self.url: str = base_url or provider.get_endpoint_url("llm/v1/chat")
         # Where to post if `base_url` turns out to be an API root.
-        self.fallback_url: str | None = (
-            _get_base_url_fallback_endpoint(name, provider, base_url) if base_url else None
-        )
+        self.fallback_url: str | None = None
+        if base_url and takes_api_root():
+            self.fallback_url = gateway_adapter._get_base_url_fallback_endpoint(
+                name, provider, base_url
+            )
 
     def headers(self) -> dict[str, str]:
         return dict(self._provider.headers or {})

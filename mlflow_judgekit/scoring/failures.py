@@ -18,7 +18,10 @@ KEY_REMEDY = (
     "Check the provider's key, such as OPENAI_API_KEY, or DATABRICKS_HOST and DATABRICKS_TOKEN, "
     "and that it may use this model."
 )
-MODEL_REMEDY = "Check the model's name, and the address in base_url or OPENAI_BASE_URL."
+MODEL_REMEDY = (
+    "Check the model's name, and the address in OPENAI_BASE_URL or base_url "
+    "(try the full one, which ends in /chat/completions)."
+)
 QUOTA_REMEDY = "Raise the quota, or wait until it renews."
 DOWN_REMEDY = (
     "Check that the server is running, and the address in base_url, OPENAI_BASE_URL "

@@ -132,7 +132,7 @@ def test_no_key_or_header_is_stored_or_logged(labelled, endpoint, store_uri, exp
 
     caplog.set_level(logging.DEBUG)
     with Endpoint(echo) as proxy:
-        judge = chat_judge(base_url=proxy.url, extra_headers={"X-Pass": "a-secret-header"})
+        judge = chat_judge(base_url=proxy.chat_url, extra_headers={"X-Pass": "a-secret-header"})
         assert jk.evaluate(judge).error_rate > 0
         proxy.script = first(30, echo, lambda call: refusal(401, f"Refused: {call.headers}"))
         with pytest.raises(jk.JudgeError):

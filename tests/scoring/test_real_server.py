@@ -1,5 +1,6 @@
 """`transformers serve` with a 135M model. This checks the protocol, not the judge's quality."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -27,7 +28,12 @@ def url(tmp_path_factory):
     log = tmp_path_factory.mktemp("server") / "log"
     command = [Path(sys.executable).with_name("transformers"), "serve", MODEL, "--device", "cpu"]
     command += ["--dtype", "float32", "--host", "127.0.0.1", "--port", str(port)]
-    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as server:
+    # Several threads fight each other on a busy machine.
+    env = os.environ | {"OMP_NUM_THREADS": "1"}
+    with (
+        log.open("w") as file,
+        subprocess.Popen(command, env=env, stdout=file, stderr=file) as server,
+    ):
         try:
             for _ in range(600):
                 assert server.poll() is None, log.read_text()
@@ -43,9 +49,9 @@ def url(tmp_path_factory):
 
 def served(url, **params):
     return chat_judge(
-        f"Is {{{{ outputs }}}} polite? Always reply with exactly this JSON: {REPLY}",
+        f"Is {{{{ outputs }}}} polite? Reply in a code block, like this:\n```json\n{REPLY}\n```",
         model=f"openai:/{MODEL}",
-        base_url=url,
+        base_url=f"{url}/chat/completions",
         inference_params={"temperature": 0, "max_tokens": 48} | params,
     )
 
@@ -58,7 +64,7 @@ def key(monkeypatch):
 def test_verdicts_and_tokens_equal_the_stock_judges(url):
     judge, case = (
         served(url),
-        Example("a", outputs={"result": "pass", "rationale": "It is polite."}),
+        Example("a", outputs="Thank you! Reply in a json code block."),
     )
     stock = judge(outputs=case.outputs)
     verdicts = score(judge, [case], 2, concurrency=2)["a"]

@@ -171,7 +171,7 @@ def test_a_hopeless_run_stops_within_40_calls(
 ):
     endpoint.script = lambda call: refusal(status, message, headers, code)
     with pytest.raises(JudgeError, match=remedy) as error:
-        score(chat_judge(base_url=endpoint.url), examples(200), 5, concurrency=concurrency)
+        score(chat_judge(), examples(200), 5, concurrency=concurrency)
     assert message in str(error.value)
     assert len(endpoint.calls) <= 16
 
@@ -260,7 +260,7 @@ def test_a_plan_over_the_budget_is_refused_before_any_call(endpoint):
     with pytest.raises(BudgetError, match=r"needs 20 .* max_calls is 19"):
         score(chat_judge(), examples(4), 5, max_calls=19)
     assert not endpoint.calls
-    assert len(values(score(chat_judge(base_url=endpoint.url), examples(4), 5, max_calls=20))) == 20
+    assert len(values(score(chat_judge(), examples(4), 5, max_calls=20))) == 20
 
 
 def test_retries_count_against_the_budget(endpoint):

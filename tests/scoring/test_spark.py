@@ -177,7 +177,9 @@ def test_credentials_are_read_on_the_worker_and_then_forgotten(spark, endpoint, 
 
 
 def test_a_base_url_travels_with_the_judge(spark, endpoint):
-    judge = chat_judge(base_url=f"{endpoint.url}/proxy", extra_headers={"X-Team": "a"})
+    judge = chat_judge(
+        base_url=f"{endpoint.url}/proxy/chat/completions", extra_headers={"X-Team": "a"}
+    )
     jk.score_spark(judge, replies(spark, 1))
     (call,) = endpoint.calls
     assert (call.path, call.headers["X-Team"]) == ("/v1/proxy/chat/completions", "a")

@@ -8,12 +8,13 @@ from typing import Literal
 import pytest
 import trustme
 from aiohttp import web
+from mlflow.exceptions import MlflowException
 
 from mlflow_judgekit import JudgeError
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.judges import internals
 from tests.support.endpoint import Endpoint, completion, refusal, verdict
-from tests.support.scoring import chat_judge, examples, only, score
+from tests.support.scoring import chat_judge, examples, only, score, values
 
 CASE = Example("a", {"質問": "返金は？", "n": 1}, 'Say "{{ x }}"\n\ud83d', {"reference": "はい"})
 FIELDS = {"inputs": CASE.inputs, "outputs": CASE.outputs, "expectations": CASE.expectations}
@@ -82,10 +83,23 @@ def test_ollama_request_equals_the_stock_judges(endpoint, monkeypatch):
 @pytest.mark.parametrize("model", ["openai:/m", "ollama:/m", "groq:/m"])
 @pytest.mark.parametrize("path", ["", "/", "/chat/completions", "?api-version=1"])
 def test_base_url_is_an_api_root_or_the_full_address(endpoint, monkeypatch, model, path):
+    if "chat" not in path and not internals.takes_api_root():
+        pytest.skip("This MLflow takes only the full address.")
     monkeypatch.setenv("GROQ_API_KEY", "groq-key")
     with Endpoint() as proxy:
         assert_same_request(proxy, chat_judge(model=model, base_url=proxy.url + path))
     assert not endpoint.calls
+
+
+def test_an_api_root_works_only_where_it_works_for_mlflow(endpoint):
+    judge = chat_judge(base_url=endpoint.url)
+    if internals.takes_api_root():
+        assert values(score(judge, examples(20), max_calls=20)) == ["pass"] * 20
+    else:
+        with pytest.raises(MlflowException):
+            judge(**FIELDS)
+        with pytest.raises(JudgeError, match="/chat/completions"):
+            only(judge)
 
 
 def test_base_url_with_a_route_and_a_password_of_its_own(endpoint):
@@ -102,7 +116,7 @@ def test_another_providers_wire_format_behind_a_base_url(monkeypatch):
         "usage": {"input_tokens": 3, "output_tokens": 2},
     }
     with Endpoint(lambda call: web.json_response(reply), route="/messages") as proxy:
-        assert_same_request(proxy, chat_judge(model="anthropic:/m", base_url=proxy.url))
+        assert_same_request(proxy, chat_judge(model="anthropic:/m", base_url=proxy.chat_url))
 
 
 def test_a_model_that_refuses_the_schema_is_asked_without_it(endpoint):

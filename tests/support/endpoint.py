@@ -94,6 +94,8 @@ class Endpoint:
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024, ssl_context=self._tls).start()
         scheme = "https" if self._tls else "http"
         self.url = f"{scheme}://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        # What every supported MLflow takes as a judge's `base_url`.
+        self.chat_url = self.url + self._route
 
     async def _stop(self):
         await self._runner.cleanup()
