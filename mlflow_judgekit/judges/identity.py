@@ -40,7 +40,7 @@ class JudgeInfo(Record):
 def identify(scorer: Scorer) -> JudgeInfo:
     try:
         content = dict(scorer.model_dump())
-    except MlflowException:
+    except (MlflowException, OSError):  # Its own class, or a function whose source is gone.
         content = {"name": scorer.name, "class": type(scorer).__qualname__}
     base_url, headers = address_of(scorer)
     content |= {"base_url": base_url, "extra_headers": headers}
@@ -108,7 +108,7 @@ def _behaviour(value: Any, visited: set[int]) -> Any:
         parts = [item for name, item in sorted(state.items()) if "cached" not in name]
         return _behaviour([type(value).__call__, *parts], visited)
     captured = inspect.getclosurevars(value)
-    if value.__module__.startswith("mlflow."):
+    if str(value.__module__).startswith("mlflow."):
         return _behaviour(list(captured.nonlocals.values()), visited)
     # Functions of other modules are libraries, which would lead through all of Python.
     nearby = [

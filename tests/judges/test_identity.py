@@ -63,6 +63,15 @@ def test_a_definition_holds_no_secret(judge):
     assert "hunter2" not in json.dumps(identify(judge).definition)
 
 
+def test_a_function_without_a_source_file_has_a_digest():
+    digests = set()
+    for limit in (1, 2):
+        names = {}
+        exec(f"def typed_in(outputs): return len(outputs) > {limit}", names)
+        digests.add(identify(scorer(names["typed_in"])).digest)
+    assert len(digests) == 2
+
+
 def test_a_copy_keeps_every_setting_and_the_address():
     judge = policy(base_url=PROXY, extra_headers={"A": "b"}, temperature=0.3, description="D")
     copy = copy_judge(judge)
