@@ -45,6 +45,8 @@ class Table:
     whole: str = ""
     # Columns that a terminal leaves out when it is too narrow for them.
     optional: Sequence[str] = ()
+    # Of secondary interest, so a terminal gives it a few lines only.
+    minor: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The geometry of the two kinds of figure, and their reading as rows where none can be drawn."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from mlflow_judgekit.report.document import Interval, IntervalFigure, Point, Poi
 from mlflow_judgekit.report.text import DASH
 
 Figure = IntervalFigure | PointFigure
+_KAPPA = re.compile(r"kappa(:| by | \(|$)", re.IGNORECASE)
 
 
 def known(values: Iterable[float | None]) -> list[float]:
@@ -19,12 +21,12 @@ class Axis:
     ticks: list[float]
 
     @classmethod
-    def over(cls, values: Iterable[float | None]) -> "Axis":
+    def over(cls, values: Iterable[float | None], name: str = "") -> "Axis":
         """Return round ticks that take in zero and every value."""
         found = [0.0, *known(values)]
         low, high = min(found), max(found)
-        # A share or a kappa is read against its whole range.
-        if 0.3 < high < 1 or high - low < 1e-9:
+        # A poor kappa must not fill the axis, and a large share is read against the whole.
+        if (high < 1 and _KAPPA.match(name)) or 0.3 < high < 1 or high - low < 1e-9:
             high = 1
         unit = 10.0 ** math.floor(math.log10((high - low) / 6))
         step = next(unit * m for m in (1, 2, 5, 10, 20) if (high - low) / (unit * m) <= 7)
@@ -38,7 +40,7 @@ class Axis:
 
 def value_axis(figure: IntervalFigure) -> Axis:
     values = [v for row in figure.rows for v in (row.value, row.low, row.high, *row.dots)]
-    return Axis.over([*values, *(value for _, value in figure.references)])
+    return Axis.over([*values, *(value for _, value in figure.references)], figure.axis)
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Plot:
         left_off = len(figure.points) - len(points)
         heights = [value for point in points for value in (point.y, point.low, point.high)]
         numbers = [point.x for point in points if not isinstance(point.x, str)]
-        y_axis = Axis.over([*heights, *(numbers if figure.diagonal else ())])
+        y_axis = Axis.over([*heights, *(numbers if figure.diagonal else ())], figure.y_axis)
         if len(numbers) == len(points):
             x_axis = y_axis if figure.diagonal else Axis.over(numbers)
             xs = [x_axis.place(x, cls.LEFT, cls.RIGHT) for x in numbers]

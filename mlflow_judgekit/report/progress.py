@@ -1,36 +1,70 @@
 """A progress bar on stderr, for a person who is watching."""
 
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from mlflow_judgekit.report.result import in_notebook
 from mlflow_judgekit.report.text import printable
 
+Advance = Callable[..., None]
+
 
 @contextmanager
-def progress(description: str, total: int | None) -> Iterator[Callable[..., None]]:
+def progress(description: str, total: int | None) -> Iterator[Advance]:
     """Yield `advance(steps=1)`, which any thread may call. A log or a pipe is left clean."""
-    notebook = in_notebook()
-    if total == 0 or not (notebook or sys.stderr.isatty()):
-        yield lambda steps=1: None
-        return
+    shown: AbstractContextManager[Advance]
+    if total != 0 and in_notebook():
+        shown = _line(printable(description), total)
+    elif total != 0 and sys.stderr.isatty():
+        shown = _bar(printable(description), total)
+    else:
+        shown = nullcontext(lambda steps=1: None)
+    with shown as advance:
+        yield advance
 
+
+@contextmanager
+def _bar(description: str, total: int | None) -> Iterator[Advance]:
     from rich import progress as bars
     from rich.console import Console
 
-    # In a notebook rich would need ipywidgets. A carriage return redraws a line everywhere.
-    console = Console(stderr=True, force_jupyter=False, force_terminal=notebook or None)
     with bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(20),
         bars.MofNCompleteColumn(),
         bars.TimeRemainingColumn(),
-        console=console,
-        transient=not notebook,
-        refresh_per_second=1 if notebook else 4,
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
         redirect_stdout=False,
-        redirect_stderr=not notebook,
     ) as bar:
-        task = bar.add_task(printable(description), total=total)
+        task = bar.add_task(description, total=total)
         yield lambda steps=1: bar.advance(task, steps)
+
+
+@contextmanager
+def _line(description: str, total: int | None) -> Iterator[Advance]:
+    """A notebook understands a carriage return, but not a terminal's other controls."""
+    lock = threading.Lock()
+    done, drawn = 0, time.monotonic()
+
+    def draw(end: str = "") -> None:
+        of = f"/{total:,}" if total else ""
+        print(f"\r{description} {done:,}{of}", end=end, file=sys.stderr, flush=True)
+
+    def advance(steps: int = 1) -> None:
+        nonlocal done, drawn
+        with lock:
+            done += steps
+            if time.monotonic() - drawn > 0.5:
+                drawn = time.monotonic()
+                draw()
+
+    draw()
+    try:
+        yield advance
+    finally:
+        draw("\n")

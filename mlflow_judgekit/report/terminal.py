@@ -32,6 +32,7 @@ from mlflow_judgekit.report.text import Shown, address, diff_lines, fit, printab
 # The lines that one table may take. One too wide for the screen is shown as records.
 ROWS = 30
 RECORD_LINES = 40
+MINOR_LINES = 8
 CELL = 200
 _TONES = {"good": "bold green", "bad": "bold red", "unsure": "bold yellow", "neutral": "bold"}
 _SIGNS = {"+": "green", "-": "red", " ": "dim"}
@@ -116,16 +117,17 @@ def _table(table: Table, width: int) -> Iterator[RenderableType]:
         rows = [[row[i] for i in kept] for row in table.rows]
         table = replace(table, columns=[table.columns[i] for i in kept], rows=rows)
     shown = fit(table, rows=ROWS, cell=CELL)
+    grid_lines, record_lines = (MINOR_LINES,) * 2 if table.minor else (ROWS, RECORD_LINES)
     if not shown.rows:
         yield _text("None.")
     elif widths := _column_widths(shown, width):
         heights = accumulate(max(map(_height, row, widths)) for row in shown.rows)
-        shown = fit(table, rows=max(3, sum(height <= ROWS for height in heights)), cell=CELL)
+        shown = fit(table, rows=max(3, sum(height <= grid_lines for height in heights)), cell=CELL)
         yield _grid(shown, widths)
     else:
         heights = accumulate(1 + sum(_height(c, width - 20) for c in row) for row in shown.rows)
         shown = fit(
-            table, rows=max(1, sum(height <= RECORD_LINES for height in heights)), cell=CELL
+            table, rows=max(1, sum(height <= record_lines for height in heights)), cell=CELL
         )
         yield from _records(shown)
     if shown.caption:

@@ -38,7 +38,7 @@ def number(value: float | None) -> str:
     if abs(value) < 1e-9:
         return "0.00"
     if abs(value) < 0.005:
-        return f"{value:.{-math.floor(math.log10(abs(value)))}f}"
+        return f"{value:.{-math.floor(math.log10(abs(value)))}f}".rstrip("0")
     return f"{value:,.2f}"
 
 

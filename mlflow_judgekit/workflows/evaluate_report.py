@@ -10,6 +10,7 @@ from mlflow_judgekit.report.document import Block, Document, Headline, Interval,
 from mlflow_judgekit.report.figures import estimate
 from mlflow_judgekit.report.rows import as_cell
 from mlflow_judgekit.report.text import count
+from mlflow_judgekit.workflows.calibration import calibration_blocks
 from mlflow_judgekit.workflows.cases import Case
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def evaluation_document(result: "Evaluation") -> Document:
         *case_table("Where the judge and people differ", result.disagreements, _ALL_DISAGREEMENTS),
         *_unstable(result),
         *case_table("Differences on traces picked for being hard", result.picked_disagreements),
+        *calibration_blocks(result.judge.label, result.calibration),
         *skipped_blocks(result.skipped),
         sections.usage_note(result.usage),
         Note("", Link(f"MLflow run {result.run_id}", result.url)),
@@ -79,6 +81,7 @@ def _unstable(result: "Evaluation") -> list[Block]:
         rows,
         _learned_from(cases),
         "verdicts.csv in the run has every verdict.",
+        minor=True,
     )
     return [table] if rows else []
 

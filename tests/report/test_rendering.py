@@ -4,6 +4,7 @@ import subprocess
 import sys
 import warnings
 from dataclasses import dataclass
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -125,6 +126,11 @@ def test_an_axis_takes_in_every_value(values):
     assert 2 <= len(axis.ticks) <= 10
 
 
+def test_a_poor_kappa_does_not_fill_its_axis():
+    assert Axis.over([0.08, 0.18], "Kappa: 0 is chance").ticks[-1] == 1
+    assert Axis.over([0.08, 0.18], "Change in kappa").ticks[-1] == 0.2
+
+
 def test_rounding_hides_no_small_figure():
     assert [number(x) for x in (0.0004, -1e-17, 1234.5, None)] == [
         "0.0004",
@@ -181,13 +187,26 @@ def test_progress_shows_only_to_a_person(capsys, monkeypatch):
     with progress("Judging", 2) as advance:
         advance()
     assert capsys.readouterr() == ("", "")
-    monkeypatch.setattr("mlflow_judgekit.report.progress.in_notebook", lambda: True)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
     with progress("[/]Judging", 2) as advance:
         advance(2)
     out, err = capsys.readouterr()
     assert not out
     assert "[/]Judging" in err
-    assert "2/2" in err
+
+
+def test_a_notebook_gets_html_and_a_plain_line_of_progress(capsys, monkeypatch):
+    shown = []
+    ipython = SimpleNamespace(
+        get_ipython=lambda: SimpleNamespace(kernel=1), display=SimpleNamespace(display=shown.append)
+    )
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    with progress("Judging", 2) as advance:
+        advance(2)
+    Greeting("you").show()
+    assert capsys.readouterr() == ("", "\rJudging 0/2\rJudging 2/2\n")
+    assert shown == [Greeting("you")]
 
 
 def test_a_result_imports_no_renderer_until_it_is_shown():
