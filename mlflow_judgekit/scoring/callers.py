@@ -1,5 +1,6 @@
 """Chooses how each judge is called: over the pool, as a local model, or as itself."""
 
+import contextlib
 import functools
 import os
 import socket
@@ -24,6 +25,7 @@ from mlflow_judgekit.scoring.lane import OPENING, Caller, Lane
 from mlflow_judgekit.scoring.local import LocalCaller, is_local
 from mlflow_judgekit.scoring.pace import Deadline, Gate
 from mlflow_judgekit.scoring.threads import Workers, call_scorer
+from mlflow_judgekit.scoring.workspace import profile_of_store, workspace_url
 
 CHAT_CAP = 128
 THREAD_CAP = 32
@@ -42,6 +44,8 @@ class Callers:
         self._lanes: dict[object, Lane] = {}
         self._workers = Workers()
         self._local_worker = Workers()
+        # Settings that last until the runner ends.
+        self.settings = contextlib.ExitStack()
 
     def of(self, scorer: Scorer) -> Caller:
         if is_local(scorer) and internals.parts_of(scorer) == [scorer]:
@@ -52,6 +56,8 @@ class Callers:
                 f"{local[-1].model} only judgekit can call, and not from inside another scorer. "
                 "Evaluate that judge by itself, or serve the model and name it as openai:/."
             )
+        if any(_provider(part) == "databricks" for part in internals.parts_of(scorer)):
+            self.settings.enter_context(profile_of_store())
         return self._pooled(scorer) or self._threaded(scorer)
 
     async def close(self) -> None:
@@ -139,9 +145,8 @@ def _connect(judge: Any, headers: dict[str, str], spend: Callable[[], None]) -> 
 
 def _check_workspace(judge: Any) -> None:
     """Fail now if the workspace is down, since the Databricks SDK would retry for minutes."""
-    host = os.environ.get("DATABRICKS_HOST")
-    if host and _provider(judge) == "databricks":
-        _knock(judge.model, host if "://" in host else f"https://{host}")
+    if _provider(judge) == "databricks" and (url := workspace_url()):
+        _knock(judge.model, url)
 
 
 def _check_reachable(scorer: Any) -> str | None:

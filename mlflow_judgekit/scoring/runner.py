@@ -89,6 +89,7 @@ class Runner:
         try:
             self._dispatcher.close(self._callers.close)
         finally:
+            self._callers.settings.close()
             if self._journal:
                 # A dry run leaves the journal for the real one.
                 self._journal.close(finished=error_type is None and self._scored)

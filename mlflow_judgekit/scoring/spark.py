@@ -18,9 +18,10 @@ from mlflow_judgekit.scoring.failures import SECRET_NAME, redact
 from mlflow_judgekit.scoring.fields import Fields
 from mlflow_judgekit.scoring.runner import check_limits, nothing_to_judge
 from mlflow_judgekit.scoring.spark_worker import ADDED, CASE, STOPPED, Job, score_partition
+from mlflow_judgekit.scoring.workspace import PROFILE, profile_of_store
 
 # Workers must call the address that the driver would, and never the provider's public one instead.
-_ADDRESSES = [("OPENAI_API_BASE", "OPENAI_BASE_URL"), ("DATABRICKS_HOST",)]
+_ADDRESSES = [("OPENAI_API_BASE", "OPENAI_BASE_URL"), ("DATABRICKS_HOST",), (PROFILE,)]
 _SETTINGS = [
     ("MLFLOW_DISABLE_TELEMETRY",),
     ("MLFLOW_GATEWAY_ROUTE_TIMEOUT_SECONDS",),
@@ -143,8 +144,9 @@ def _count(scorer: Scorer, frame: Any, columns: dict[str, Any]) -> int:
 
 
 def _driver_settings() -> dict[str, str | None]:
-    groups = [group for group in _ADDRESSES + _SETTINGS if os.environ.keys() & group]
-    return {name: os.environ.get(name) for group in groups for name in group}
+    with profile_of_store():
+        groups = [group for group in _ADDRESSES + _SETTINGS if os.environ.keys() & group]
+        return {name: os.environ.get(name) for group in groups for name in group}
 
 
 def _check_addresses(job: Job) -> None:

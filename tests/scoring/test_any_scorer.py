@@ -1,4 +1,5 @@
 import json
+import os
 import threading
 import time
 from dataclasses import replace
@@ -43,7 +44,7 @@ def traced(experiment):
     ("result", "value"),
     [
         *((value, value) for value in (True, 3, 0.5, "yes", None)),
-        (np.bool_(False), False),
+        (np.float64(0.25), 0.25),
         (Feedback(value="no"), "no"),
         ([Feedback(name="other", value=1), Feedback(name="mine", value=2)], 2),
         ([Feedback(name="other", value=1)], 1),
@@ -198,6 +199,28 @@ def test_a_missing_field_never_makes_an_agent(endpoint, traced):
         with pytest.raises(InputError, match="needs outputs"):
             only(judge, case)
     assert not endpoint.calls
+
+
+@pytest.mark.parametrize("pooled", [True, False])
+def test_a_model_is_called_in_the_workspace_of_the_store(endpoint, monkeypatch, tmp_path, pooled):
+    host = endpoint.url.removesuffix("/v1")
+    hosts = {"DEFAULT": host, "team": host, "down": "http://127.0.0.1:9"}
+    profiles = (f"[{name}]\nhost = {url}\ntoken = {name}\n" for name, url in hosts.items())
+    (tmp_path / "profiles").write_text("".join(profiles))
+    monkeypatch.setenv("DATABRICKS_CONFIG_FILE", str(tmp_path / "profiles"))
+    monkeypatch.delenv("DATABRICKS_HOST")
+    monkeypatch.delenv("DATABRICKS_TOKEN")
+    judge = chat_judge(model="databricks:/m")
+    if not pooled:
+        judge = Guidelines(guidelines="Be kind.", model="databricks:/m")
+    monkeypatch.setattr(mlflow, "get_tracking_uri", lambda: "databricks://team")
+    endpoint.script = lambda call: "yes"
+    only(judge)
+    assert [call.headers["Authorization"] for call in endpoint.calls] == ["Bearer team"]
+    assert "DATABRICKS_CONFIG_PROFILE" not in os.environ
+    monkeypatch.setattr(mlflow, "get_tracking_uri", lambda: "databricks://down")
+    with pytest.raises(JudgeError, match="server is running"):
+        only(judge)
 
 
 def test_what_cannot_be_called_is_refused_clearly():
