@@ -16,6 +16,10 @@ from mlflow_judgekit.labels.rows import OWN_PREFIXES
 # On a trace, this tag says that an import made it. On a label, this key holds its `_seal`.
 IMPORTED = "judgekit.imported"
 CASE_ID = "judgekit.id"
+# On the worst rows of a scored file, which were stored only so that they could be queued.
+ROUTED_COPY = "judgekit.routed_copy"
+# MLflow puts this on the traces that a scorer's own calls leave.
+SCORER_TRACE = "mlflow.trace.sourceScorer"
 
 NOT_HUMAN = (
     "Feedback logged without a HUMAN source",
@@ -37,6 +41,11 @@ def picked_tag(name: str) -> str:
 def awaited_tag(name: str) -> str:
     """Marks a case that was imported under this name without a label."""
     return f"judgekit.unlabelled.{digest(name)}"
+
+
+def is_traffic(info: TraceInfo) -> bool:
+    """Say whether a trace belongs in a sample of what the app does."""
+    return ROUTED_COPY not in info.tags and SCORER_TRACE not in info.tags
 
 
 def is_human(assessment: Any) -> bool:

@@ -20,7 +20,7 @@ _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".gz", ".zip"
 _SEPARATORS = ",;\t|"
 
 # Each call starts again at the first row.
-Grid = Callable[[], Iterator[Sequence[Any]]]
+Grid = Callable[..., Iterator[Sequence[Any]]]
 Records = Iterator[tuple[int, Any]]
 
 
@@ -69,12 +69,12 @@ def csv_grids(path: Path, text: str) -> list[Grid]:
     """Return the text as each separator would split it."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
 
-    def rows(separator: str) -> Iterator[Sequence[str]]:
+    def rows(separator: str, *, spaced: bool = False) -> Iterator[Sequence[str]]:
         done = 0
         lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
         try:
             # Without `strict`, one unclosed quote silently swallows every later row.
-            for row in csv.reader(lines, delimiter=separator, strict=True):
+            for row in csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced):
                 yield row
                 done += 1
         except csv.Error as error:

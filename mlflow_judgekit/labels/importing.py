@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mlflow.entities import Trace, TraceInfo
@@ -16,7 +16,7 @@ from mlflow_judgekit.labels.files import FileOptions, LabelFile, read_file, text
 from mlflow_judgekit.labels.labelset import LabelSet, Skip, counted, tally
 from mlflow_judgekit.labels.loading import KEPT_TRACES, read_traces
 from mlflow_judgekit.labels.traces import Selection, TraceStore, chunks
-from mlflow_judgekit.labels.updating import plan_update
+from mlflow_judgekit.labels.updating import UNSETTABLE_TAG, is_tag_name, plan_update
 from mlflow_judgekit.labels.writing import build_trace, trace_id_for, write_spans, write_traces
 from mlflow_judgekit.report.document import Document, Headline, Note
 from mlflow_judgekit.report.progress import progress
@@ -144,6 +144,10 @@ class _Importer:
         return {key: value for key, value in marks.items() if value}
 
     def _build(self, trace_id: str, example: Example, time_ms: int) -> Trace:
+        if not self.store.takes_any_tag_name:
+            tags = {key: value for key, value in example.tags.items() if is_tag_name(key)}
+            self.skips[UNSETTABLE_TAG] += len(example.tags) - len(tags)
+            example = replace(example, tags=tags)
         return build_trace(self.store, trace_id, example, self.name, self._marks(example), time_ms)
 
     def _add(self, cases: Mapping[str, Example]) -> dict[str, Trace]:

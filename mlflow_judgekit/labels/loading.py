@@ -13,6 +13,7 @@ from mlflow_judgekit.labels.assessments import (
     awaited_tag,
     example_of,
     is_human,
+    is_traffic,
     is_valid,
     labels_of,
 )
@@ -95,7 +96,8 @@ def load_examples(
         require_count("limit", limit)
     with store_errors():
         store = TraceStore(experiment_id or active_experiment_id(), locations)
-        infos = islice(store.search(Selection(tags, since, until, filter_string)), limit)
+        found = store.search(Selection(tags, since, until, filter_string))
+        infos = islice(filter(is_traffic, found), limit)
         return examples_at(store, _oldest_first(infos), name, Counter())
 
 

@@ -1,5 +1,6 @@
 """MLflow's two unrelated review queue APIs, behind the same few calls."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
@@ -16,8 +17,8 @@ _MAX_OPTIONS = 10
 
 class QueueApi(Protocol):
     def find(self, queue: str) -> str | None: ...
-    def ensure(self, queue: str, name: str, scale: Scale) -> str:
-        """Return the id of a queue that asks for the label `name`. What exists is kept."""
+    def ensure(self, queue: str, names: Sequence[str], scale: Scale) -> str:
+        """Return the id of a queue that asks for these labels. What exists is kept."""
 
     def assign(self, queue_id: str, reviewers: Sequence[str]) -> None: ...
     def members(self, queue_id: str) -> set[str]:
@@ -37,7 +38,25 @@ class OpenSourceQueues:
         )
         return found.queue_id if found else None
 
-    def ensure(self, queue: str, name: str, scale: Scale) -> str:
+    def ensure(self, queue: str, names: Sequence[str], scale: Scale) -> str:
+        schemas = {name: self._question(name, scale) for name in names}
+        if queue_id := self.find(queue):
+            existing = review_queues.get_review_queue(queue_id)
+            # A reviewer's own queue asks every question.
+            if existing.queue_type != "user":
+                _require_asked(
+                    queue, [n for n, key in schemas.items() if key not in existing.schema_ids]
+                )
+            return queue_id
+        created = review_queues.create_review_queue(
+            queue,
+            queue_type="custom",
+            schema_ids=list(schemas.values()),
+            experiment_id=self.experiment_id,
+        )
+        return str(created.queue_id)
+
+    def _question(self, name: str, scale: Scale) -> str:
         schema = unless_missing(
             lambda: label_schemas.get_label_schema(name, experiment_id=self.experiment_id)
         )
@@ -50,22 +69,7 @@ class OpenSourceQueues:
             experiment_id=self.experiment_id,
         )
         _require_feedback(name, schema.type)
-        if queue_id := self.find(queue):
-            existing = review_queues.get_review_queue(queue_id)
-            # A reviewer's own queue asks every question.
-            _require_question(
-                queue,
-                name,
-                existing.queue_type == "user" or schema.schema_id in existing.schema_ids,
-            )
-            return queue_id
-        created = review_queues.create_review_queue(
-            queue,
-            queue_type="custom",
-            schema_ids=[schema.schema_id],
-            experiment_id=self.experiment_id,
-        )
-        return str(created.queue_id)
+        return str(schema.schema_id)
 
     def assign(self, queue_id: str, reviewers: Sequence[str]) -> None:
         users = review_queues.get_review_queue(queue_id).users
@@ -84,14 +88,36 @@ class OpenSourceQueues:
 class DatabricksQueues:
     def __init__(self, experiment_id: str, grant_access: bool) -> None:
         self.experiment_id = experiment_id
-        # Left to itself, this API grants permissions on the experiment and its tables.
         self.grant_access = grant_access
+        if grant_access and not _can_grant(databricks.add_review_queue_member):
+            raise InputError(
+                "This version of MLflow cannot grant reviewers access. Upgrade it to 3.19, or "
+                "leave out --grant-access and share the experiment in the workspace."
+            )
+
+    def _call(self, function: Callable[..., Any], *args: Any, **options: Any) -> None:
+        # Left to themselves, newer versions grant permissions on the experiment and its tables.
+        if _can_grant(function):
+            options["grant_access"] = self.grant_access
+        function(self.experiment_id, *args, **options)
 
     def find(self, queue: str) -> str | None:
         queues = _every(databricks.list_review_queues, self.experiment_id)
         return next((found.queue_id for found in queues if found.display_name == queue), None)
 
-    def ensure(self, queue: str, name: str, scale: Scale) -> str:
+    def ensure(self, queue: str, names: Sequence[str], scale: Scale) -> str:
+        question_ids = [self._question(name, scale) for name in names]
+        if queue_id := self.find(queue):
+            asked = databricks.resolve_effective_review_questions(self.experiment_id, queue_id)
+            titles = {question.title for question in asked}
+            _require_asked(queue, [name for name in names if name not in titles])
+            return queue_id
+        created = databricks.create_review_queue(
+            self.experiment_id, queue, question_ids=question_ids
+        )
+        return str(created.queue_id)
+
+    def _question(self, name: str, scale: Scale) -> str:
         questions = _every(databricks.list_review_questions, self.experiment_id)
         question = next((found for found in questions if found.title == name), None)
         question = question or databricks.create_review_question(
@@ -103,20 +129,11 @@ class DatabricksQueues:
             enable_comment=True,
         )
         _require_feedback(name, question.type)
-        if queue_id := self.find(queue):
-            asked = databricks.resolve_effective_review_questions(self.experiment_id, queue_id)
-            _require_question(queue, name, any(found.title == name for found in asked))
-            return queue_id
-        created = databricks.create_review_queue(
-            self.experiment_id, queue, question_ids=[question.question_id], grant_access=False
-        )
-        return str(created.queue_id)
+        return str(question.question_id)
 
     def assign(self, queue_id: str, reviewers: Sequence[str]) -> None:
         for user in reviewers:
-            databricks.add_review_queue_member(
-                self.experiment_id, queue_id, user, grant_access=self.grant_access
-            )
+            self._call(databricks.add_review_queue_member, queue_id, user)
 
     def members(self, queue_id: str) -> set[str]:
         items = _every(databricks.list_review_queue_items, self.experiment_id, queue_id)
@@ -127,9 +144,11 @@ class DatabricksQueues:
         return trace_id.rpartition("/")[2]
 
     def add(self, queue_id: str, trace_ids: Sequence[str]) -> None:
-        databricks.add_review_queue_items(
-            self.experiment_id, queue_id, trace_ids=list(trace_ids), grant_access=self.grant_access
-        )
+        self._call(databricks.add_review_queue_items, queue_id, trace_ids=list(trace_ids))
+
+
+def _can_grant(function: Callable[..., Any]) -> bool:
+    return "grant_access" in inspect.signature(function).parameters
 
 
 def _answer(api: Any, scale: Scale) -> Any:
@@ -153,10 +172,10 @@ def _require_feedback(name: str, kind: Any) -> None:
         )
 
 
-def _require_question(queue: str, name: str, is_asked: bool) -> None:
-    if not is_asked:
+def _require_asked(queue: str, unasked: Sequence[str]) -> None:
+    if unasked:
         raise InputError(
-            f"The queue {queue!r} exists, but does not ask for {name!r}. "
+            f"The queue {queue!r} exists, but does not ask for {unasked[0]!r}. "
             "Name another with --queue (queue= in Python)."
         )
 

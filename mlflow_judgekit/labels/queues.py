@@ -46,6 +46,7 @@ def add_to_queue(
     trace_ids: Iterable[str],
     *,
     picked: str,
+    also: Sequence[str] = (),
     queue: str | None = None,
     scale: Scale = PASS_FAIL,
     reviewers: Sequence[str] = (),
@@ -55,9 +56,12 @@ def add_to_queue(
     """Put traces in a queue that asks for the label `name`, creating what is missing.
 
     `picked` is "random" for a random draw, or the cause for which they were chosen. It comes back
-    as `Example.picked`. Adding the same traces again changes nothing.
+    as `Example.picked`. Adding the same traces again changes nothing. `also` names further labels
+    to ask for, on the same scale.
     """
-    require_name(name)
+    names = list(dict.fromkeys([name, *also]))
+    for asked in names:
+        require_name(asked)
     if not picked.strip():
         raise InputError("`picked` is empty. Say how the traces were chosen, such as 'random'.")
     queue = (queue or name).strip()
@@ -73,11 +77,12 @@ def add_to_queue(
         if missing := [key for key in ids if key not in infos or not store.holds(infos[key])]:
             raise InputError(f"The experiment has no trace {missing[0]!r}. Nothing was queued.")
         api = _api(store, grant_access=grant_access)
-        queue_id = api.ensure(queue, name, scale)
+        queue_id = api.ensure(queue, names, scale)
         if reviewers:
             api.assign(queue_id, [reviewers] if isinstance(reviewers, str) else reviewers)
         # Marked first, so that no answer can arrive on a hard trace that still looks random.
-        record_pick(store, list(infos.values()), name, picked)
+        for asked in names:
+            record_pick(store, list(infos.values()), asked, picked)
         members = api.members(queue_id)
         added = [key for key in ids if api.item_id(key) not in members]
         for batch in chunks(added, 100):

@@ -7,14 +7,12 @@ from mlflow.entities import TraceInfo
 
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.example import RANDOM, Example
-from mlflow_judgekit.labels.assessments import labels_of, picked_tag
+from mlflow_judgekit.labels.assessments import is_traffic, labels_of, picked_tag
 from mlflow_judgekit.labels.labelset import Skip
 from mlflow_judgekit.labels.loading import examples_at
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 
 MAX_SCANNED = 20_000
-# MLflow puts this on the traces that a scorer's own calls leave.
-_SCORER_TRACE = "mlflow.trace.sourceScorer"
 
 
 def draw(
@@ -28,7 +26,7 @@ def draw(
     tag = picked_tag(name)
 
     def is_open(info: TraceInfo) -> bool:
-        if _SCORER_TRACE in info.tags:
+        if not is_traffic(info):
             return False
         if tag in info.tags:
             return picked == RANDOM and info.tags[tag] != RANDOM

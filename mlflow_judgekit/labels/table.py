@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -84,8 +85,16 @@ def read_table(
     text = formats.decode(path, data, encoding)
     if formats.is_json(path, text):
         return _from_records(str(path), formats.json_records(path, text), max_rows)
-    grid = max(formats.csv_grids(path, text), key=lambda grid: _find_header(grid, wanted)[0])
-    return _from_grid(str(path), grid, wanted, max_rows)
+    return _from_grid(
+        str(path), _best_split(formats.csv_grids(path, text), wanted), wanted, max_rows
+    )
+
+
+def _best_split(grids: Sequence[Grid], wanted: set[str]) -> Grid:
+    grid = max(grids, key=lambda grid: _find_header(grid, wanted)[0])
+    header = next(islice(grid(), _find_header(grid, wanted)[1], None), ())
+    # A header typed as "a, b, c" shows that the space belongs to the separator.
+    return partial(grid, spaced=all(name.startswith(" ") for name in header[1:]))
 
 
 def _find_header(grid: Grid, wanted: set[str]) -> tuple[tuple[int, int], int]:

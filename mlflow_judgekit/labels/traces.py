@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from mlflow.entities import Trace, TraceInfo
 from mlflow.exceptions import MlflowException
@@ -88,6 +89,11 @@ class TraceStore:
         uri = self.client.tracking_uri
         self.on_databricks: bool = is_databricks_uri(uri)
         self._is_remote = self.on_databricks or uri.startswith(("http:", "https:"))
+        # A SQL store and a server check a tag's name only when it is set later.
+        self.takes_any_tag_name = not self.on_databricks and urlsplit(uri).scheme not in (
+            "",
+            "file",
+        )
         # Set if the experiment keeps its traces in Unity Catalog.
         self.catalog: Any = None
         if self.on_databricks:

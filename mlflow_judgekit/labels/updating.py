@@ -24,7 +24,7 @@ KEPT_DETAIL = (
     "The trace's were kept. To change them, edit them in the MLflow UI.",
 )
 UNSETTABLE_TAG = (
-    "Tags whose names MLflow accepts only on new traces",
+    "Tags whose names MLflow does not accept here",
     "Name their columns with letters, digits, spaces, _ and - only.",
 )
 
@@ -45,6 +45,10 @@ class Update:
             store.client.store.create_assessment(assessment)
 
 
+def is_tag_name(key: str) -> bool:
+    return bool(validate_param_and_metric_name(key)) and not path_not_unique(key)
+
+
 def plan_update(info: TraceInfo, example: Example, name: str, marks: Mapping[str, str]) -> Update:
     update = Update(info, tags={key: v for key, v in marks.items() if key not in info.tags})
     current = {label.reviewer: label for label in assessments.labels_of(info, name, Counter())}
@@ -58,7 +62,7 @@ def plan_update(info: TraceInfo, example: Example, name: str, marks: Mapping[str
             continue
         if key in info.tags and assessments.IMPORTED not in info.tags:
             update.skips[KEPT_DETAIL] += 1
-        elif not validate_param_and_metric_name(key) or path_not_unique(key):
+        elif not is_tag_name(key):
             update.skips[UNSETTABLE_TAG] += 1
         else:
             update.tags[key] = value
@@ -71,11 +75,12 @@ def plan_update(info: TraceInfo, example: Example, name: str, marks: Mapping[str
     return update
 
 
-def _same(label: Label, other: Label | None) -> bool:
-    def meaning(of: Label) -> tuple[object, list[str]]:
-        return PASS_FAIL.read(of.value) or spelling(of.value), of.reason.split()
-
-    return other is not None and meaning(label) == meaning(other)
+def _same(given: Label, stored: Label | None) -> bool:
+    """Another spelling is no change, and a file without the reasons does not erase them."""
+    if stored is None:
+        return False
+    meanings = {PASS_FAIL.read(label.value) or spelling(label.value) for label in (given, stored)}
+    return len(meanings) == 1 and given.reason.split() in ([], stored.reason.split())
 
 
 def _plan_label(update: Update, name: str, label: Label) -> None:

@@ -1,7 +1,11 @@
 """MLflow's real Databricks clients, against a stand-in for the workspace."""
 
+from functools import partial
+from inspect import signature
+
 import mlflow
 import pytest
+from mlflow.genai.databricks import review_queues
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.labels.queues import add_to_queue
@@ -55,6 +59,18 @@ def test_a_queue_is_made_once_and_grants_nothing_unasked(workspace):
     assert (queue["question_names"], member["user"]) == ([question["name"]], "abe@example.com")
     assert [item["v4_trace"]["trace_id"] for item in items] == [i.split("/")[-1] for i in ids]
     assert strays() == []
-    # When it is asked to grant, the client starts by looking up who is calling.
-    add_to_queue("tone", ids, picked="random", reviewers=["mori@example.com"], grant_access=True)
-    assert strays() != []
+    granting = partial(
+        add_to_queue,
+        "tone",
+        ids,
+        picked="random",
+        reviewers=["mori@example.com"],
+        grant_access=True,
+    )
+    if "grant_access" in signature(review_queues.add_review_queue_member).parameters:
+        granting()
+        # When it is asked to grant, the client starts by looking up who is calling.
+        assert strays() != []
+    else:
+        with pytest.raises(jk.InputError, match="cannot grant"):
+            granting()

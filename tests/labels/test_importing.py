@@ -65,6 +65,7 @@ def test_a_changed_label_supersedes_that_reviewers_own_and_keeps_its_history(exp
         result = jk.import_labels(cases(1, reviewer="abe", label=label, reason="Curt."), "tone")
         assert did(result) == (0, 0, 1, 0)
     assert result[0].labels == (Label("fail", "Curt.", "abe"), Label("pass", "", "mori"))
+    assert did(jk.import_labels(cases(1, reviewer="abe", label="NG"), "tone")) == (0, 0, 0, 1)
     (trace,) = stored(experiment)
     assert sorted(a.valid for a in trace.info.assessments) == [False] * 3 + [True] * 2
 

@@ -43,7 +43,7 @@ CONTENTS = [
 ]
 ROWS = [
     {"inputs": content, "outputs": content, "expectations": {"e": content}, "label": 1 + n % 5}
-    | {"額（円）": "x" * 4_000}
+    | {"班": "x" * 4_000}
     for n, content in enumerate(CONTENTS)
 ]
 
@@ -54,10 +54,13 @@ def server(tmp_path_factory):
         yield url
 
 
-@pytest.fixture(params=["sqlite", "server"])
-def store(request, experiment, store_uri):
+@pytest.fixture(params=["sqlite", "server", "files"])
+def store(request, experiment, store_uri, tmp_path, monkeypatch):
     if request.param == "server":
         mlflow.set_tracking_uri(request.getfixturevalue("server"))
+    if request.param == "files":
+        monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+        mlflow.set_tracking_uri((tmp_path / "mlruns").as_uri())
     yield mlflow.set_experiment(uuid.uuid4().hex).experiment_id
     mlflow.set_tracking_uri(store_uri)
     mlflow.set_experiment(experiment_id=experiment)
@@ -68,12 +71,25 @@ def test_text_comes_back_exactly(store):
     pairs = zip(substance(jk.load_labels("tone")), substance(jk.read_labels(ROWS)), strict=True)
     assert [(loaded[1:5], read[1:5]) for loaded, read in pairs if loaded != read] == []
     assert jk.import_labels(ROWS, "tone").labels_unchanged == len(stored(store)) == len(ROWS)
-    changed = jk.import_labels(
-        [row | {"label": 9, "額（円）": "1", "班": "a"} for row in ROWS[:2]], "tone"
-    )
-    assert (changed.labels_changed, changed[0].tags["班"]) == (2, "a")
-    assert causes(changed) == {UNSETTABLE_TAG[0]: 2}
-    assert len(add_to_queue("tone", [e.trace_id for e in changed], picked="random").added) == 2
+    changed = jk.import_labels([row | {"label": 9, "班": "a"} for row in ROWS[:2]], "tone")
+    assert (changed.labels_changed, changed[0].tags) == (2, {"班": "a"})
+    assert changed[0].labels[0].value == 9
+
+
+def test_a_tag_name_that_mlflow_refuses_is_counted_and_stops_nothing(store):
+    first = jk.import_labels(cases(1, **{"額（円）": "1"}), "tone")
+    if mlflow.get_tracking_uri().startswith("file"):
+        assert causes(first) == {UNSETTABLE_TAG[0]: 1}
+    else:
+        assert jk.load_labels("tone")[0].tags == {"額（円）": "1"}
+    assert causes(jk.import_labels(cases(1, **{"額（円）": "2"}), "tone")) == {UNSETTABLE_TAG[0]: 1}
+
+
+@pytest.mark.parametrize("store", ["server"], indirect=True)
+def test_a_server_takes_attached_labels_and_queues(store):
+    ids = [example.id for example in jk.import_labels(cases(2), "tone")]
+    assert len(jk.import_labels([{"trace_id": key, "label": 1} for key in ids], "speed")) == 2
+    assert add_to_queue("tone", ids, picked="random").added == tuple(ids)
 
 
 @pytest.mark.parametrize("store", ["server"], indirect=True)

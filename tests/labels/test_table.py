@@ -50,6 +50,7 @@ def test_any_text_comes_back_under_any_separator(texts, separator):
     ("text", "number"),
     [
         ("outputs,label\nNA,pass", 2),
+        ('id, outputs, label\n1, "NA", pass', 2),
         ("outputs,label\rNA,pass\r", 2),
         ("sep=;\noutputs;label\nNA;pass\n", 3),
         ("Label\nExported today, by us\n\noutputs,label\n,\nNA,pass\n", 6),

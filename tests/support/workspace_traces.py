@@ -36,7 +36,11 @@ class Workspace:
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
                 data = self.rfile.read(int(self.headers.get("Content-Length") or 0))
-                reply = workspace.route(self.command, urlsplit(self.path), data)
+                try:
+                    reply = workspace.route(self.command, urlsplit(self.path), data)
+                except Exception as error:
+                    # The client would retry a dropped connection for many minutes.
+                    reply = 400, {"error_code": "BAD_REQUEST", "message": f"{self.path} {error!r}"}
                 status, body = reply if isinstance(reply, tuple) else (200, reply)
                 self.send_response(status)
                 self.end_headers()
@@ -101,7 +105,8 @@ class Workspace:
         if path.endswith("/assessments"):
             new = body.get("assessment", body) | {"assessment_id": uuid.uuid4().hex}
             for earlier in info.setdefault("assessments", []):
-                earlier["valid"] &= earlier["assessment_id"] != new.get("overrides")
+                if earlier["assessment_id"] == new.get("overrides"):
+                    earlier["valid"] = False
             info["assessments"].append(new)
             return new if self.catalog else {"assessment": new}
         return {"trace": {"trace_info": info}}

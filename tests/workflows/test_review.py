@@ -7,6 +7,7 @@ import pytest
 from mlflow.genai import label_schemas, make_judge, review_queues
 
 import mlflow_judgekit as jk
+from mlflow_judgekit.labels.assessments import ROUTED_COPY, SCORER_TRACE
 from mlflow_judgekit.labels.loading import NO_OUTPUTS, load_examples
 from mlflow_judgekit.labels.queues import add_to_queue
 from tests.support.labelling import app_trace, cases, causes, feedback
@@ -117,6 +118,20 @@ def test_a_random_draw_stays_random_and_does_not_avoid_hard_traces():
     result = jk.review("tone")
     assert (in_queue(result), result.promoted) == ({drawn, hard}, 1)
     assert set(picks().values()) == {"random"}
+
+
+def test_one_queue_may_ask_for_several_labels():
+    ids = unlabelled(1)
+    queued = add_to_queue("speed", ids, picked="rule", also=["tone"])
+    assert len(review_queues.get_review_queue(queued.queue_id).schema_ids) == 2
+    assert picks() == {ids[0]: "rule"}
+
+
+def test_traces_that_are_not_the_apps_are_never_sampled():
+    own = app_trace()
+    for tag in (ROUTED_COPY, SCORER_TRACE):
+        app_trace(tags={tag: "true"})
+    assert in_queue(jk.review("tone")) == set(picks()) == {own}
 
 
 def test_the_question_follows_the_judges_scale_or_the_labels(experiment):
