@@ -28,6 +28,7 @@ from mlflow_judgekit.scoring.cascade import CascadeScorer
 from mlflow_judgekit.scoring.cascade_file import Rule
 from mlflow_judgekit.stats.thresholds import Answers
 from mlflow_judgekit.workflows.cascade_fit import Fit
+from mlflow_judgekit.workflows.ranking_report import is_poor
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -146,6 +147,9 @@ class CascadeFigures(Result):
             f"{percent(self.passed_on)} on. Kappa is {number(self.kappa)}, against "
             f"{number(self.strong_kappa)} for the strong judge alone."
         )
+        if is_poor(self.sides["Cascade"]):
+            poor = "That is not good enough to rely on."
+            return Headline(f"{text} {poor}", "bad", "Improve the strong judge first.")
         if self.cost_saving is not None and self.cost_saving <= 0:
             return Headline(f"{text} But it saves no money.", "bad", "Try a cheaper judge.")
         return Headline(text, "good", "Save it, and evaluate it again as new labels come in.")

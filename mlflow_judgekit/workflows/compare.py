@@ -12,7 +12,7 @@ from mlflow_judgekit.judges.copying import copy_judge, provider_of
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.resolve import resolve_labels
-from mlflow_judgekit.tracking.links import runs_comparison_url
+from mlflow_judgekit.tracking.links import run_url, runs_comparison_url
 from mlflow_judgekit.tracking.runs import Run, logged_run
 from mlflow_judgekit.workflows.comparison import JudgeComparison
 from mlflow_judgekit.workflows.evaluate import Evaluation, Plan, evaluate_all, load_evaluation, plan
@@ -190,7 +190,9 @@ def _logged(result: Ranking, evaluations: Sequence[Evaluation]) -> Ranking:
             dataclasses.replace(comparison, run_id=run.id, url=url)
             for comparison, url in zip(result.comparisons, urls, strict=True)
         ]
-        result = dataclasses.replace(result, comparisons=comparisons, run_id=run.id)
+        result = dataclasses.replace(
+            result, comparisons=comparisons, run_id=run.id, url=run_url(experiment_id, run.id)
+        )
         if len(comparisons) == 1:
             result = RankedPair(**vars(result) | vars(comparisons[0]))
             log_decision(result, run)

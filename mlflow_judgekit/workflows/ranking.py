@@ -69,6 +69,7 @@ class Ranking(Result):
     basis: str
     left_out: Sequence[Skipped]
     run_id: str | None = None
+    url: str | None = None
 
     def document(self) -> Document:
         return ranking_document(self)

@@ -15,7 +15,9 @@ from mlflow_judgekit.report.document import (
     Table,
 )
 from mlflow_judgekit.report.figures import estimate
+from mlflow_judgekit.report.sections import GOOD_KAPPA
 from mlflow_judgekit.report.text import DASH, count, number, percent
+from mlflow_judgekit.stats import Agreement
 from mlflow_judgekit.workflows.calibration import calibration_blocks
 from mlflow_judgekit.workflows.compare_report import basis_note, comparison_document
 
@@ -36,6 +38,7 @@ def ranking_document(result: "Ranking") -> Document:
         _against_baseline(result),
         *_details(result.judges),
         *skipped_blocks(result.left_out),
+        Note("", Link(f"MLflow run {result.run_id}", result.url)),
     ]
     return Document(title, blocks)
 
@@ -51,9 +54,17 @@ def pair_document(result: "RankedPair") -> Document:
     return Document(document.title, blocks)
 
 
+def is_poor(figures: Agreement) -> bool:
+    high = figures.kappa_weighted_high or figures.kappa_high
+    return high is not None and high < GOOD_KAPPA and figures.commonest_share < 1
+
+
 def _headline(result: "Ranking") -> Headline:
     within = [judge for judge in result.judges if judge.within_margin]
     text = result.cheapest_reason
+    if all(is_poor(judge) for judge in result.judges):
+        poor = "But no judge here agrees with people well enough to rely on."
+        return Headline(f"{text} {poor}", "bad", "Improve the prompt with judgekit align first.")
     if len(within) == 1 or (within and all(judge.cost is not None for judge in within)):
         choice = result.cheapest or within[0].label
         return Headline(text, "good", f"Read the slices and its evaluation, then use {choice}.")
@@ -77,11 +88,11 @@ def _table(result: "Ranking") -> Table:
         for judge in result.judges
     ]
     columns = (
-        *("Judge", "Kappa (95% interval)", "Behind by", "Seconds", "Cost"),
+        *("Judge", "Kappa (95% interval)", "Behind at most", "Seconds", "Cost"),
         *("No verdict", "Weakest slice"),
     )
     caption = (
-        "“Behind by” is the most kappa that it may lose to the best judge, with its missing "
+        "“Behind at most” bounds the kappa that it loses to the best judge, with its missing "
         f"verdicts counted as wrong; the margin is {result.margin:g}. Seconds are for one call, "
         "and cost is for 1,000 verdicts."
     )

@@ -97,5 +97,5 @@ def test_more_probes_need_more_flips():
 
 
 def test_noise_is_rarely_accused_and_a_bias_is_caught_through_it():
-    assert probe.accused(probe.NOISES["15% of calls"], 40, seeds=100) <= 0.05
+    assert probe.accused(probe.NOISES["15% of calls"], 40, seeds=400) <= 0.05
     assert probe.caught(probe.NOISES["5% of calls"], 40, 0.5, seeds=10) == 1

@@ -1,5 +1,6 @@
 """Choosing a cascade, using it as a scorer, and saving it."""
 
+import copy
 import dataclasses
 import json
 import shutil
@@ -99,6 +100,17 @@ def test_when_it_is_not_safe_everything_is_passed_on(cheap, strong, system_one, 
     system_one.calls.clear()
     assert say(result, case(1, "fail", p=0.99)).value == "fail"
     assert not system_one.calls
+
+
+def test_it_can_be_copied_compared_and_probed_like_any_judge(cheap, strong):
+    result = copy.deepcopy(jk.cascade(cheap, strong, **FEW))
+    assert result.saving == 0.7
+    on_its_own_labels = jk.compare(strong, result, FEW["labels"][:4], repeats=1)
+    assert (on_its_own_labels.n, on_its_own_labels.decision) == (0, "inconclusive")
+    assert "learned from" in str(on_its_own_labels)
+    on_new = jk.compare(strong, result, NEW, repeats=1)
+    assert [(s.label, s.kappa) for s in on_new.judges] == [("openai:/scripted", 1), ("cascade", 1)]
+    assert jk.probe(result, NEW, only="claim").probes[0].n == 5
 
 
 def test_a_judge_without_probabilities_is_sure_when_its_answers_agree(strong, endpoint):

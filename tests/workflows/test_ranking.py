@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import flask
 import mlflow
 import pytest
 from mlflow.genai.scorers import Guidelines, make_scorer_ensemble, scorer
@@ -20,8 +21,9 @@ from tests.support.choosing import (  # noqa: F401
     system_one,
     system_one_reply,
 )
-from tests.support.endpoint import Endpoint
+from tests.support.endpoint import Call, Endpoint
 from tests.support.notebook import run_notebook
+from tests.support.workspace import workspace  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("experiment")
 PASS_CHANCE = {"correct": 0.95, "wholly_wrong": 0.05, "partly_wrong": 0.6}
@@ -111,6 +113,13 @@ def test_the_cheapest_must_be_near_the_best_and_of_known_cost(costs, cheapest, s
     assert said in result.cheapest_reason
 
 
+def test_the_cheapest_of_poor_judges_is_not_recommended():
+    sides = [rough, rough, rough]
+    result = jk.compare(sides, labels=cases(60, fooled=60), repeats=1, costs={"rough": 1})
+    assert result.cheapest
+    assert result.document().blocks[0].tone == "bad"
+
+
 def test_a_tie_on_few_labels_shows_nothing():
     result = jk.compare(right("a"), right("b"), cases(12), repeats=1, costs={"a": 2, "b": 1})
     assert result.cheapest is None
@@ -197,7 +206,7 @@ def test_bad_usage_is_refused_before_any_call(endpoint, judgekit, arguments, sai
     assert said in done.stderr
 
 
-def test_the_notebook_runs(experiment, endpoint, system_one):
+def test_the_notebook_runs_in_a_workspace(workspace):
     """The scripts read the labels, so these figures say nothing of any model."""
     labels = jk.read_labels(jk.example_path("lookalike_en.csv"), "lookalike")
     assert Counter(e.tags["kind"] for e in labels) == dict.fromkeys(PASS_CHANCE, 24)
@@ -207,15 +216,18 @@ def test_the_notebook_runs(experiment, endpoint, system_one):
         found = (e for e in labels if e.outputs in text and e.inputs in text)
         return next((e.tags["kind"] for e in found), "wholly_wrong")
 
+    @workspace.app.post("/ai-gateway/typesafe/v1/systemone")
+    def decide():
+        decided.append(call := Call("", {}, flask.request.json))
+        return json.loads(system_one_reply(call, PASS_CHANCE[kind(call.body)]).text)
+
+    decided, endpoint = [], workspace.endpoint
     endpoint.script = lambda call: "pass" if kind(call.body) == "correct" else "fail"
-    system_one.script = lambda call: system_one_reply(call, PASS_CHANCE[kind(call.body)])
-    widgets = {"model": "openai:/scripted", "decision_model": "typesafe:/jev"}
-    widgets["experiment"] = mlflow.get_experiment(experiment).name
-    made = run_notebook("04_choosing_a_judge.py", widgets).variables
+    made = run_notebook("04_choosing_a_judge.py").variables
     slices = {part.value: part.agreement for part in made["comparison"].judges[1].slices}
     assert slices == {"correct": 1, "partly_wrong": 0, "wholly_wrong": 1}
     assert made["cascade"].saving == pytest.approx(2 / 3)
-    assert 900 < len(endpoint.calls) + len(system_one.calls) < 1100
+    assert 900 < len(endpoint.calls) + len(decided) < 1100
 
 
 @pytest.mark.model
