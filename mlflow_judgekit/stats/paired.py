@@ -20,8 +20,10 @@ ALPHA = 0.025
 FAMILY_ALPHA = 0.02
 # Fewer questions can reach no decision, so their group is not counted among the tests.
 MIN_QUESTIONS = 4
-# A fall of this share of the scale is shown even where it may be chance.
+# A fall of this share of the scale is shown without proof, if there is some evidence of it, or if
+# there are too few questions for any. A fall of half the scale always is.
 NOTABLE = 0.05
+SOME_EVIDENCE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +79,7 @@ def paired_change(
     # So far out, the added halves are caution enough: t's tail would miss every small category.
     is_shown = p_value <= ALPHA and ndtr(-abs(centre) / error) <= alpha
     decision: Decision = "inconclusive" if not is_shown else "worse" if delta < 0 else "better"
+    is_credible = p_value <= SOME_EVIDENCE or len(changes) < MIN_QUESTIONS or delta <= -span / 2
     return Change(
         n=len(changes),
         old=float(np.average(old, weights=weight)),
@@ -86,8 +89,12 @@ def paired_change(
         delta_high=min(centre + reach, span),
         p_value=p_value,
         decision=decision,
-        dropped=decision == "worse" or delta <= -NOTABLE * span + 1e-12,
+        dropped=decision == "worse" or (is_credible and fell_notably(delta, span)),
     )
+
+
+def fell_notably(delta: float, span: float) -> bool:
+    return round(delta / span, 9) <= -NOTABLE
 
 
 def category_changes(groups: Mapping[str, Sequence[Pair]], *, span: float) -> dict[str, Change]:

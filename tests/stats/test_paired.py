@@ -50,6 +50,11 @@ def test_a_category_too_small_for_proof_is_still_shown():
     assert not found["a"].dropped
 
 
+def test_a_fall_well_within_the_noise_is_not_flagged():
+    noisy = [(1, 0)] * 4 + [(0, 1)] * 3 + [(1, 1)] * 3
+    assert not category_changes({"a": noisy}, span=1)["a"].dropped
+
+
 def test_many_categories_raise_the_bar():
     fall = [(1, 0)] * 7 + [(0, 1)] + [(1, 1)] * 22
     assert category_changes({"a": fall}, span=1)["a"].decision == "worse"

@@ -1,0 +1,79 @@
+from typing import Any
+
+import click
+
+from mlflow_judgekit.cli import common
+from mlflow_judgekit.cli.labels import F, trace_options
+
+JUDGE = "NAME[@VERSION]|FILE.yaml"
+
+
+def answer_options(function: F) -> F:
+    """How to read files of answers, and how to run the judge on them."""
+    options = (
+        *(
+            click.option(f"--{role}", metavar="COLUMN", help=f"The column of {meaning}.")
+            for role, meaning in (
+                ("id", "ids"),
+                ("inputs", "questions"),
+                ("outputs", "answers"),
+                ("expectations", "reference answers"),
+            )
+        ),
+        click.option("--encoding", help="The file's encoding, such as cp932. By default, UTF-8."),
+        click.option("--sheet", help="The sheet of a workbook."),
+        click.option(
+            "--scale",
+            type=float,
+            nargs=2,
+            metavar="LOW HIGH",
+            help="The range of scores, for a judge that declares none.",
+        ),
+        common.concurrency_option,
+        common.max_calls_option,
+        common.json_option,
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+@click.command("score")
+@click.argument("judge", metavar=JUDGE)
+@click.argument("data", metavar="[FILE]", required=False)
+@click.option(
+    "--rule",
+    "rules",
+    multiple=True,
+    metavar="RULE",
+    help="In place of the default rules: 'accuracy <= 3' or 'tags.category = payments'.",
+)
+@click.option("--queue", help="The review queue. By default, 'NAME (routed)'.")
+@click.option("--no-queue", is_flag=True, help="List the answers for review, and queue nothing.")
+@trace_options
+@click.option("--limit", type=click.IntRange(1), help="Only this many of the newest traces.")
+@answer_options
+def command(
+    judge: str,
+    data: str | None,
+    rules: tuple[str, ...],
+    queue: str | None,
+    no_queue: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Score answers with a judge or a rubric, and queue the doubtful ones for people.
+
+    It scores the rows of FILE, or the experiment's traces. By default an answer goes to people
+    if the judge fails it, its accuracy is 2 or less, or its total is 12 or less (3 for each
+    criterion). One that has no verdict, or is tagged high-risk, always does.
+
+    \b
+    Example:
+      judgekit score faq.yaml answers.json
+      judgekit score faq --since 1d --rule 'accuracy <= 3'
+    """
+    from mlflow_judgekit.workflows.score import score
+
+    wanted = not no_queue and (True if queue is None else queue)
+    common.show(score(judge, data, rules=rules or None, queue=wanted, **options), as_json)

@@ -1,0 +1,108 @@
+"""One version of the app: its stored answers, or a function that is asked now."""
+
+import asyncio
+import copy
+import inspect
+import os
+import pkgutil
+import re
+import runpy
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.example import Example
+from mlflow_judgekit.labels.cells import as_content
+from mlflow_judgekit.labels.traces import Selection
+from mlflow_judgekit.report.progress import progress
+from mlflow_judgekit.scoring.failures import redact
+from mlflow_judgekit.workflows.score_answers import Answers, is_blank, read_answers, search_answers
+
+Predict = Callable[..., Any]
+# The tag under which an answer that was never given keeps the app's error.
+APP_ERROR = "judgekit.app_error"
+
+_TAG = re.compile(r"tags?\.([^=]+)=(.*)")
+_FUNCTION = re.compile(r"(.+\.py|[\w.]{2,}):(\w[\w.]*)")
+
+
+def open_version(source: Any, settings: Mapping[str, Any]) -> Answers | Predict:
+    """Text is a file, `tags.KEY=VALUE` for stored traces, or `app.py:function`."""
+    if isinstance(source, str) and not os.path.isfile(source):
+        if tag := _TAG.fullmatch(source):
+            found = search_answers(Selection({tag[1].strip(): tag[2].strip()}))
+            if not found.examples:
+                raise InputError(f"The active experiment has no trace with {source}. Check it.")
+            return found
+        if function := _FUNCTION.fullmatch(source):
+            return _imported(function[1], function[2])
+    return source if callable(source) else read_answers(source, settings)
+
+
+def _imported(module: str, name: str) -> Predict:
+    is_file = module.endswith(".py")
+    # As `python app.py` does, so that the app finds the modules beside it.
+    sys.path.append(os.path.abspath(os.path.dirname(module) if is_file else "."))
+    try:
+        if is_file:
+            first, *rest = name.split(".")
+            found = reduce(getattr, rest, runpy.run_path(module)[first])
+        else:
+            found = pkgutil.resolve_name(f"{module}:{name}")
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{module}:{name} cannot be loaded: {_told(error)} Check it.") from error
+    if not callable(found):
+        raise InputError(f"{module}:{name} is not a function. Name one that takes a question.")
+    predict: Predict = found
+    return predict
+
+
+def ask(predict: Predict, questions: Sequence[Example], side: str, workers: int) -> Answers:
+    """Call the app once for each question. An error is a failure to answer that question."""
+
+    def answer(question: Example) -> Example:
+        outputs, tags = None, dict(question.tags)
+        try:
+            outputs = _call(predict, copy.deepcopy(question.inputs))
+        except Exception as error:
+            tags[APP_ERROR] = _told(error)
+        advance()
+        outputs = None if is_blank(outputs) else outputs
+        return replace(question, outputs=outputs, tags=tags, trace_id=None, trace=None)
+
+    with progress(f"Asking the {side} app", len(questions)) as advance:
+        # In a thread even when there is one worker, since a notebook's own runs an event loop.
+        pool = ThreadPoolExecutor(workers, "judgekit-app")
+        try:
+            futures = [pool.submit(copy_context().run, answer, each) for each in questions]
+            return Answers([future.result() for future in futures])
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _call(predict: Predict, inputs: Any) -> Any:
+    reply = predict(**inputs) if _takes_keywords(predict, inputs) else predict(inputs)
+    if inspect.iscoroutine(reply):
+        reply = asyncio.run(reply)
+    if isinstance(reply, Iterator):
+        parts = list(reply)
+        reply = "".join(parts) if all(isinstance(part, str) for part in parts) else parts
+    return as_content(reply.model_dump() if hasattr(reply, "model_dump") else reply)
+
+
+def _takes_keywords(predict: Predict, inputs: Any) -> bool:
+    """MLflow passes a dict of inputs as keywords. Any other function gets them whole."""
+    try:
+        inspect.signature(predict).bind(**inputs)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _told(error: BaseException) -> str:
+    return redact(f"{type(error).__name__}: {error}", ())[:500].rstrip(".") + "."

@@ -1,0 +1,132 @@
+"""The rules that send an answer to people."""
+
+import operator
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.scale import FAIL, PASS_FAIL, spelling
+from mlflow_judgekit.judges.rubric import TOTAL
+from mlflow_judgekit.workflows.score_grading import Grade, Grader
+
+NO_VERDICT = "no verdict"
+HIGH_RISK = "high-risk"
+
+_ACCURACY = {"accuracy", "正確性", "正確さ"}
+_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+_COMPARISONS |= {"==": operator.eq, "=": operator.eq, "≤": operator.le, "≥": operator.ge}
+_SCORE_RULE = re.compile(rf"([^<>=≤≥]+)({'|'.join(_COMPARISONS)}) *(-?\d+(?:\.\d+)?)")
+_TAG_RULE = re.compile(r"tags?\.([^=]+)==?(.+)")
+
+# All without case, spaces, hyphens or underscores.
+_HIGH_RISK = {"highrisk", "ishighrisk", "riskhigh", "高リスク", "ハイリスク", "リスク高"}
+_RISK_TAG = re.compile(r"risk(level|tier|class|rating)?|リスク(レベル|区分|度|ランク)?|危険度")
+_NOT_HIGH = {
+    *("low", "lowrisk", "verylow", "minimal", "medium", "mediumrisk", "med", "mid", "moderate"),
+    *("normal", "standard", "none", "safe", "na", "n/a", "n", "l", "m", "低", "低い", "低リスク"),
+    *("小", "中", "中程度", "中リスク", "通常", "普通", "なし", "無", "無し", "ー"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer(Grade):
+    """What a rule that is a function is given."""
+
+    id: str
+    inputs: Any
+    outputs: Any
+    expectations: Mapping[str, Any] | None
+    tags: Mapping[str, str]
+
+
+Test = Callable[[Answer], object]
+Rule = str | Test
+
+
+def _squashed(text: str) -> str:
+    return re.sub(r"[\s_:‐–—-]", "", spelling(text))
+
+
+def is_high_risk(tags: Mapping[str, str]) -> bool:
+    """A risk tag whose value we do not know counts as high: a typo must not let an answer pass."""
+    for key, value in tags.items():
+        name, level = _squashed(key), _squashed(value)
+        is_lower = level in _NOT_HIGH or (PASS_FAIL.read(level) == FAIL and level != "ng")
+        if name in _HIGH_RISK and not is_lower:
+            return True
+        if _RISK_TAG.fullmatch(name) and level and not is_lower:
+            return True
+        if _HIGH_RISK.intersection(re.split(r"""[,;、|/"'\[\]#]""", level)):
+            return True
+    return False
+
+
+class Router:
+    """No verdict and high risk always send an answer to people. `rules` replace the others."""
+
+    def __init__(self, grader: Grader, rules: Rule | Sequence[Rule] | None) -> None:
+        self._criteria = {spelling(name): name for name in grader.judges}
+        if rules is None:
+            self._tests = self._defaults(grader)
+        else:
+            given = rules if isinstance(rules, list | tuple) else [rules]
+            self._tests = [self._parsed(rule) for rule in given]
+        self.rules = [*(name for name, _ in self._tests), NO_VERDICT, HIGH_RISK]
+
+    def why(self, answer: Answer) -> list[str]:
+        """Return the rules that the answer meets. With none, it passes."""
+        met = [name for name, test in self._tests if test(answer)]
+        always = {NO_VERDICT: answer.total is None, HIGH_RISK: is_high_risk(answer.tags)}
+        return met + [name for name, holds in always.items() if holds]
+
+    def _defaults(self, grader: Grader) -> list[tuple[str, Test]]:
+        if grader.scale == PASS_FAIL:
+            return [("the judge fails it", lambda answer: answer.total == 0)]
+        # A mean at the middle of the scale: 12 for four criteria from 1 to 5.
+        middle = len(grader.judges) * (grader.low + grader.high) / 2
+        accuracy = _ACCURACY & self._criteria.keys() if grader.is_rubric else ()
+        texts = [*(f"{name} <= 2" for name in sorted(accuracy)), f"{TOTAL} <= {middle:g}"]
+        return [self._parsed(text) for text in texts]
+
+    def _parsed(self, rule: object) -> tuple[str, Test]:
+        if callable(rule):
+            name = getattr(rule, "__name__", "").replace("_", " ")
+            name = "your rule" if name in ("", "<lambda>") else name
+            return name, _guarded(name, rule)
+        text = unicodedata.normalize("NFKC", rule).strip() if isinstance(rule, str) else ""
+        if tag := _TAG_RULE.fullmatch(text):
+            wanted = spelling(tag[1]), spelling(tag[2].strip(" '\""))
+            return text, lambda answer: any(
+                (spelling(key), spelling(value)) == wanted for key, value in answer.tags.items()
+            )
+        found = _SCORE_RULE.fullmatch(text)
+        if not found or spelling(found[1]) not in {TOTAL, *self._criteria}:
+            names = ", ".join([*self._criteria.values(), TOTAL])
+            raise InputError(
+                f"The rule {rule!r:.100} is not understood. Write it as 'total <= 12' or "
+                f"'tags.category = payments'. The scores are {names}."
+            )
+        criterion, compare = self._criteria.get(spelling(found[1])), _COMPARISONS[found[2]]
+
+        def test(answer: Answer) -> bool:
+            score = answer.scores[criterion] if criterion else answer.total
+            return score is not None and bool(compare(score, float(found[3])))
+
+        return f"{criterion or TOTAL} {found[2]} {found[3]}", test
+
+
+def _guarded(name: str, rule: Test) -> Test:
+    def test(answer: Answer) -> object:
+        try:
+            # An answer with no verdict goes to people anyway, so a rule need not expect None.
+            return answer.total is not None and bool(rule(answer))
+        except Exception as error:
+            raise InputError(
+                f"The rule {name!r} raised {error!r:.200} on {answer.id}. Correct it and run "
+                "again: the verdicts are kept, and nothing was queued."
+            ) from error
+
+    return test
