@@ -16,6 +16,8 @@ from mlflow_judgekit.labels.rows import OWN_PREFIXES
 # On a trace, this tag says that an import made it. On a label, this key holds its `_seal`.
 IMPORTED = "judgekit.imported"
 CASE_ID = "judgekit.id"
+# Some versions of MLflow parse text that is itself JSON. This span attribute keeps it as text.
+EXACT_TEXT = "judgekit.text"
 # On the worst rows of a scored file, which were stored only so that they could be queued.
 ROUTED_COPY = "judgekit.routed_copy"
 # MLflow puts this on the traces that a scorer's own calls leave.
@@ -140,10 +142,11 @@ def example_of(trace: Trace, name: str | None, labels: tuple[Label, ...], *, kee
     """Previews are cut short, so the text comes from the root span. It may have no outputs."""
     info = trace.info
     root = next((span for span in trace.data.spans if span.parent_id is None), None)
+    exact = (root.get_attribute(EXACT_TEXT) if root else None) or {}
     return Example(
         id=info.trace_id,
-        inputs=root.inputs if root else None,
-        outputs=root.outputs if root else None,
+        inputs=exact.get("inputs", root.inputs if root else None),
+        outputs=exact.get("outputs", root.outputs if root else None),
         expectations=expectations_of(info),
         labels=labels,
         tags={k: v for k, v in sorted(info.tags.items()) if not k.startswith(OWN_PREFIXES)},

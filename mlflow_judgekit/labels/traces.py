@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from mlflow.entities import Trace, TraceInfo
-from mlflow.exceptions import MlflowException
+from mlflow.exceptions import MlflowException, MlflowNotImplementedException
 from mlflow.tracing.client import TracingClient
 from mlflow.utils.uri import is_databricks_uri
 
@@ -145,15 +146,13 @@ class TraceStore:
 
     def infos(self, trace_ids: Sequence[str]) -> dict[str, TraceInfo]:
         """Return those of the traces that exist, in this experiment or another."""
-        if self.on_databricks:
-            found = self.each(
-                lambda key: unless_missing(self.client.get_trace_info, key), trace_ids
-            )
-            return {key: info for key, info in zip(trace_ids, found, strict=True) if info}
-        pages = self.each(
-            self.client.store.batch_get_trace_infos, map(list, chunks(trace_ids, 100))
-        )
-        return {info.trace_id: info for page in pages for info in page}
+        if not self.on_databricks:
+            with suppress(MlflowNotImplementedException):
+                batches = map(list, chunks(trace_ids, 100))
+                pages = self.each(self.client.store.batch_get_trace_infos, batches)
+                return {info.trace_id: info for page in pages for info in page}
+        found = self.each(lambda key: unless_missing(self.client.get_trace_info, key), trace_ids)
+        return {key: info for key, info in zip(trace_ids, found, strict=True) if info}
 
     def holds(self, info: TraceInfo) -> bool:
         return (_catalog_of(info) or info.experiment_id) in (self.experiment_id, *self.locations)

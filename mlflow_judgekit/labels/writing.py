@@ -25,7 +25,7 @@ from mlflow.utils.uri import add_databricks_profile_info_to_artifact_uri
 
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.example import Example
-from mlflow_judgekit.labels.assessments import IMPORTED, imported_feedback
+from mlflow_judgekit.labels.assessments import EXACT_TEXT, IMPORTED, imported_feedback
 from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.traces import TraceStore
 
@@ -56,6 +56,7 @@ def build_trace(
         "mlflow.spanType": "UNKNOWN",
         "mlflow.spanInputs": example.inputs,
         "mlflow.spanOutputs": example.outputs,
+        EXACT_TEXT: {k: example[k] for k in ("inputs", "outputs") if _is_json(example[k])} or None,
     }
     span = Span.from_dict(
         {
@@ -89,6 +90,14 @@ def build_trace(
         ],
     )
     return Trace(info, TraceData([span]))
+
+
+def _is_json(text: Any) -> bool:
+    try:
+        json.loads(text)
+    except (TypeError, ValueError, RecursionError):
+        return False
+    return True
 
 
 def _location(store: TraceStore) -> TraceLocation:
