@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import statistics
+import sys
 import time
 
 from benchmarks import runner_common as bench
@@ -43,11 +44,20 @@ def stock(tuned):
     return time.perf_counter() - started
 
 
-def measure(way, tuned, traces, requests):
+def measure(way, tuned, traces, requests, tries=3):
+    from mlflow.exceptions import MlflowException
+
     with fresh_store():
         bench.import_traces(traces)
         before = requests.value
-        seconds = bench.in_new_process(way, tuned)
+        try:
+            seconds = bench.in_new_process(way, tuned)
+        except MlflowException as error:
+            # On a slow disk, stock MLflow's 64 workers can time out waiting for SQLite.
+            if way is ours or tries == 1:
+                raise
+            print(f"Stock MLflow failed, and is timed again: {error}", file=sys.stderr)
+            return measure(way, tuned, traces, requests, tries - 1)
     assert requests.value - before == traces * bench.REPEATS, "Both must make the same calls."
     return seconds
 
