@@ -23,6 +23,7 @@ _ESCAPES = str.maketrans(_ENTITIES | {mark: f"\\{mark}" for mark in "*[]|~#"})
 _WORDS = re.compile(r"([\w.+:/@?=%-]+)", re.ASCII)
 _AUTOLINK = re.compile(r"://|www\.|@", re.IGNORECASE)
 _EMPHASIS = re.compile(r"(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+_EMOJI = re.compile(r":(?=[\w+-]+:)", re.ASCII)
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+=]))(.)")
 
 
@@ -92,4 +93,4 @@ def _inline(text: str) -> str:
 
 
 def _escape(text: str) -> str:
-    return _EMPHASIS.sub(r"\\_", text.translate(_ESCAPES))
+    return _EMPHASIS.sub(r"\\_", _EMOJI.sub("&#58;", text.translate(_ESCAPES)))

@@ -100,6 +100,10 @@ def test_text_cannot_drive_a_terminal(text):
     assert all(c.isprintable() or c == "\n" for c in to_text(holding(text)))
 
 
+def test_a_word_between_colons_is_no_emoji():
+    assert ":smile:" not in to_markdown(d.Document("", [d.Note("a :smile:")]))
+
+
 def test_rich_markup_is_shown_as_it_is(capsys):
     show(holding("[bold red]x[/] :smile:"))
     assert capsys.readouterr().out.count("[bold red]x[/] :smile:") >= 10
