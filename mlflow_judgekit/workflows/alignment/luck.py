@@ -40,11 +40,14 @@ def luck(
     changed, fold_of = changed[:, touched].astype(np.float32), fold_of[touched]
     tosses = np.random.default_rng(0).integers(0, 2, (_DRAWS, touched.sum()), dtype=bool)
     fixes = np.vstack([~was_right[touched], tosses]).astype(np.float32)
-    gains = np.zeros(len(fixes))
+    gains, moved = np.zeros((2, len(fixes)))
     for number, pool in enumerate(pools):
         held_out, offered = fold_of == number, changed[[text in pool for text in singles]]
         fixed = fixes[:, ~held_out] @ offered[:, ~held_out].T
         kept = worth_keeping(fixed, offered[:, ~held_out].sum(axis=1) - fixed)
         reached = kept @ offered[:, held_out] > 0
         gains += (reached * (2 * fixes[:, held_out] - 1)).sum(axis=1)
-    return float(np.mean(gains >= gains[0]))
+        moved += reached.sum(axis=1)
+    # In standard errors, so that a few clean fixes are not drowned by one sweeping guideline.
+    scores = gains / np.sqrt(np.maximum(moved, 1))
+    return float(np.mean(scores >= scores[0]))

@@ -28,8 +28,8 @@ def changes(before: Outcome, after: Outcome, human: Outcome) -> tuple[list[str],
 
 
 def worth_keeping(fixed: Any, broken: Any) -> Any:
-    """Take counts or arrays. Fixing the trace that it came from is too easy to pay for a break."""
-    return fixed > broken + (broken > 0)
+    """Take counts or arrays. A guideline that moves many verdicts both ways often leads by luck."""
+    return (fixed > 2 * broken) | (fixed - broken > 3 * (fixed + broken) ** 0.5)
 
 
 class Chooser:
