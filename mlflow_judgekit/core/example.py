@@ -45,6 +45,11 @@ class Example(Record):
         """A digest of all that a judge is shown, equal for copies of one case."""
         return digest([self.inputs, self.outputs, self.expectations or None])
 
+    @property
+    def root_span_id(self) -> str | None:
+        spans = self.trace.data.spans if self.trace else []
+        return next((span.span_id for span in spans if span.parent_id is None), None)
+
     def vote(self, scale: Scale) -> Value | None:
         """Return the reviewers' majority, or None if they tie or gave no label on the scale."""
         return majority(scale.read(label.value) for label in self.labels)

@@ -1,6 +1,7 @@
 """Company rules, in Python or YAML, as a plain pass/fail `make_judge` judge."""
 
 import inspect
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -82,6 +83,17 @@ def inputs_optional(judge: object) -> bool:
     return _FIELDS["inputs"] in str(getattr(judge, "instructions", ""))
 
 
+class _StrictLoader(yaml.SafeLoader):
+    """YAML keeps the last of two equal keys, which would silently drop rules or criteria."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = Counter(str(key.value).strip().lower() for key, _ in node.value)
+        for key, times in keys.most_common(1):
+            if times > 1:
+                raise yaml.YAMLError(f"It has the key {key!r} twice. Join the two.")
+        return super().construct_mapping(node, deep)
+
+
 def read_policy(path: str | Path, **overrides: Any) -> Judge:
     """Build the judge in a YAML file whose keys are the arguments of `policy_judge`."""
     settings = read_settings(path, **overrides)
@@ -96,8 +108,7 @@ def read_policy(path: str | Path, **overrides: Any) -> Judge:
 def read_settings(path: str | Path, **overrides: Any) -> dict[str, Any]:
     """Return the keys of a judge's YAML file, which has a name and a model at least."""
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-        policy = yaml.safe_load(text)
+        policy = yaml.load(Path(path).read_text(encoding="utf-8-sig"), _StrictLoader)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not in the UTF-8 encoding. Save it as UTF-8.") from error
     except OSError as error:
@@ -106,11 +117,6 @@ def read_settings(path: str | Path, **overrides: Any) -> dict[str, Any]:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(policy, dict):
         raise InputError(f"{path} must hold keys: name, model, and rules or fail_if.")
-    # YAML keeps the last of two equal keys, which would silently drop rules.
-    mapping: Any = yaml.compose(text, yaml.SafeLoader)
-    keys = [str(key.value).strip().lower() for key, _ in mapping.value]
-    if repeated := [key for key in keys if keys.count(key) > 1]:
-        raise InputError(f"{path} has the key {repeated[0]!r} twice. Join the two.")
     arguments = {str(key).strip().lower(): value for key, value in policy.items()} | overrides
     for key in ("name", "model"):
         if not arguments.get(key):

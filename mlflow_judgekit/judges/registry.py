@@ -58,7 +58,7 @@ def load_judge(reference: str | Path) -> Scorer:
             known = ", ".join(sorted(judge.name for judge in latest_judges())) or "none"
             raise InputError(
                 f"No judge named {name!r} is registered in this experiment (it has: {known}). "
-                "Register one with `judgekit judge create FILE.yaml`, or check "
+                "Name one of those, register it with `judgekit judge create FILE.yaml`, or check "
                 "MLFLOW_EXPERIMENT_NAME."
             )
         if version in (None, judge.scorer_version):

@@ -23,6 +23,7 @@ from mlflow_judgekit.scoring.runner import Batch, Runner
 from mlflow_judgekit.tracking.feedback import TraceFeedback
 from mlflow_judgekit.tracking.runs import Run, logged_run
 from mlflow_judgekit.workflows.cases import usual_verdict
+from mlflow_judgekit.workflows.evaluate_report import dataset_name
 from mlflow_judgekit.workflows.evaluation import (
     FILE,
     Context,
@@ -35,8 +36,9 @@ from mlflow_judgekit.workflows.scored import Scored, gradable, scale_for
 
 __all__ = ["Evaluation", "evaluate", "evaluate_all", "load_evaluation", "plan"]
 
+# MLflow lists runs with their metrics in the order in which they were logged.
 _METRICS = (
-    *("n", "agreement", "kappa", "kappa_low", "kappa_high", "kappa_std", "kappa_variance"),
+    *("kappa", "kappa_low", "kappa_high", "agreement", "n", "kappa_std", "kappa_variance"),
     *("kappa_weighted", "kappa_majority", "fails_caught", "passes_kept", "flip_rate", "error_rate"),
 )
 
@@ -165,9 +167,7 @@ class _Job:
         said = ", ".join("no verdict" if vote is None else str(vote) for vote in votes)
         rationale = f"People: {human}. {self.info.label}: {said}.\n\n{reason}"
         metadata = {"verdict": "" if usual is None else str(usual), "digest": self.info.digest}
-        spans = example.trace.data.spans if example.trace else []
-        root = next((span.span_id for span in spans if span.parent_id is None), None)
-        feedback.add(example.trace_id, agrees, rationale, metadata, span_id=root)
+        feedback.add(example.trace_id, agrees, rationale, metadata, span_id=example.root_span_id)
 
     def result(self, verdicts: Verdicts, run: Run, by: Sequence[str] | None) -> Evaluation:
         seen = self.lineage.seen(self.examples)
@@ -228,6 +228,7 @@ def _log(evaluation: Evaluation, run: Run) -> None:
             metrics |= {f"{part}/{name}": figures[name] for name in _METRICS[:5]}
     run.metrics(metrics | {"brier": evaluation.calibration and evaluation.calibration.brier})
     run.tags({name: evaluation[name] for name in ("labels_digest", "seen", "only_picked")})
+    run.dataset(dataset_name(evaluation), evaluation.labels_digest)
     run.table("verdicts.csv", evaluation.to_frame())
     run.table("disagreements.csv", Rows(evaluation.disagreements).to_frame())
     run.report(evaluation.document())

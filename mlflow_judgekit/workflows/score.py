@@ -208,8 +208,6 @@ def _log(result: Scores, examples: Sequence[Example], run: Run) -> None:
     with TraceFeedback(run, f"{result.name}_score") as feedback:
         for answer, example in zip(result.answers, examples, strict=True):
             if example.trace_id or answer.queued:
-                spans = example.trace.data.spans if example.trace else []
-                root = next((span.span_id for span in spans if span.parent_id is None), None)
-                own = root if answer.trace_id == example.trace_id else None
+                own = example.root_span_id if answer.trace_id == example.trace_id else None
                 value, text = result.grader.spell(answer.total), explanation(answer, result.grader)
                 feedback.add(answer.trace_id, value, text, {"status": answer.status}, span_id=own)
