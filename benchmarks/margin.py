@@ -27,7 +27,7 @@ def shown(kappas, n, seeds):
 
 
 def main():
-    seeds, sizes = (5 if parser(__doc__).parse_args().quick else 400), (50, 100, 300)
+    seeds, sizes = (5 if parser(__doc__).parse_args().quick else 300), (50, 70, 100, 300)
     print(f"{seeds} seeds a cell.\n")
     print_table(
         ("Shown within 0.1", *(f"{n} traces" for n in sizes)),

@@ -8,6 +8,7 @@ from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.stats._coding import MISSING, Column, Ints, Labelled, Runs
 from mlflow_judgekit.stats._kappa import over_runs, run_kappas
 from mlflow_judgekit.stats._resampling import change_draws, interval
+from mlflow_judgekit.stats.thresholds import mistake_cost
 
 # One-sided. The bootstrap's tails are a little thin, so this is what keeps mistakes under 5%.
 ALPHA = 0.025
@@ -28,10 +29,12 @@ def shortfalls(
     if len(np.unique(labels)) < 2:
         return [None] * len(tables)
     tail = ALPHA / max(sum(defined) - 1, 1)
+    # Without it, two judges that happen to make no mistake on 50 traces look too surely equal.
+    unseen_mistake = mistake_cost(labels.tolist())
 
     def bound(own: Ints, rival: Ints) -> float:
         gap = _kappa(labels, rival) - _kappa(labels, own)
-        return interval(change_draws(labels, own, rival, seed), gap, tail)[1]
+        return interval(change_draws(labels, own, rival, seed), gap, tail)[1] + unseen_mistake
 
     bounds: list[float | None] = []
     for place, votes in enumerate(tables):

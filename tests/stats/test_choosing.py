@@ -58,6 +58,12 @@ def test_a_judge_at_the_margin_is_rarely_shown_within_it():
     assert margin.shown((1.0, 1.0), 100, seeds=3) == 1
 
 
+@pytest.mark.parametrize("n", [20, 50, 58, 100])
+def test_a_flawless_tie_is_bounded_no_tighter_than_the_exact_binomial(n):
+    human = ["pass", "fail"] * (n // 2)
+    assert min(shortfalls(human, [[human], [human]])) >= 2 * (1 - 0.05 ** (1 / n))
+
+
 def test_the_fewest_labels_grow_with_imbalance():
     assert labels_for(["pass", "fail"], 0.02) == 100
     assert labels_for(["pass"] * 9 + ["fail"], 0.02) == 278
