@@ -43,7 +43,7 @@ def any_judge(call):
 
 
 @pytest.mark.docs
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.name)
 def test_the_code_runs(page, endpoint):
     endpoint.script = any_judge
     store = ("MLFLOW_TRACKING", "MLFLOW_EXPERIMENT")
