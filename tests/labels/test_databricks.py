@@ -3,36 +3,41 @@
 from functools import partial
 from inspect import signature
 
-import mlflow
+import flask
 import pytest
 from mlflow.genai.databricks import review_queues
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.labels.queues import add_to_queue
 from tests.support.labelling import cases, substance
-from tests.support.workspace_traces import CATALOG, Workspace
+from tests.support.unity_catalog import refuse
+from tests.support.workspace import workspace  # noqa: F401
 
 
 @pytest.fixture(params=[True, False], ids=["unity catalog", "experiment"])
-def workspace(request, tmp_path, monkeypatch, experiment, store_uri):
-    with Workspace(tmp_path, catalog=request.param) as running:
-        monkeypatch.setenv("DATABRICKS_HOST", running.url)
-        monkeypatch.setenv("DATABRICKS_TOKEN", "test-token")
-        monkeypatch.setattr(mlflow.tracking.fluent, "_active_experiment_id", "7")
-        mlflow.set_tracking_uri("databricks")
-        yield running
-        mlflow.set_tracking_uri(store_uri)
+def in_catalog(request, workspace):
+    @workspace.app.before_request
+    def keep_to_limits():
+        if b"feedback." in flask.request.get_data() and "/search" in flask.request.path:
+            return refuse(400, "INVALID_PARAMETER_VALUE", "Not supported.")
+        if len(flask.request.args.getlist("trace_ids")) > 10:
+            return refuse(400, "BAD_REQUEST", "Too many traces.")
+        return None
+
+    if request.param:
+        workspace.catalog.link(workspace.experiment_id)
+    return request.param
 
 
-def test_import_load_change_and_attach(workspace):
+def test_import_load_change_and_attach(workspace, in_catalog):
     rows = cases(12, reference="r", team="a")
     rows[0]["outputs"] = '{"a": 1}'
     imported = jk.import_labels(rows, "tone")
     loaded = jk.load_labels("tone")
     assert substance(loaded) == substance(jk.read_labels(rows))
     assert loaded.examples == imported.examples
-    assert loaded[0].trace_id.startswith(f"trace:/{CATALOG}/" if workspace.catalog else "tr-")
-    assert ("uc_table_prefix" in workspace.searched[0]) == workspace.catalog
+    prefix = next((f"trace:/{place}/" for place in workspace.catalog.experiments), "tr-")
+    assert loaded[0].trace_id.startswith(prefix)
     rows[0]["label"] = "fail"
     again = jk.import_labels(rows, "tone")
     assert (again.traces_added, again.labels_changed, again.labels_unchanged) == (0, 1, 11)
@@ -40,20 +45,21 @@ def test_import_load_change_and_attach(workspace):
     assert attached[0].outputs == jk.load_labels("speed")[0].outputs == "a1"
 
 
-def test_a_queue_is_made_once_and_grants_nothing_unasked(workspace):
+def test_a_queue_is_made_once_and_grants_nothing_unasked(workspace, in_catalog):
     ids = [example.id for example in jk.import_labels(cases(3, label=None), "tone").examples]
 
     def strays():
         expected = ("/mlflow/", "/managed-evals/", "/otel/", "/.well-known/", "/health")
-        return [path for path in workspace.paths if not any(part in path for part in expected)]
+        return [
+            path for _, path in workspace.requests if not any(part in path for part in expected)
+        ]
 
     hard = add_to_queue("tone", ids[:1], picked="flips", reviewers=["abe@example.com"])
-    assert (
-        hard.url == f"{workspace.url}/ml/experiments/7/review-queue?selectedQueueId={hard.queue_id}"
-    )
+    page = f"{workspace.url}/ml/experiments/{workspace.experiment_id}/review-queue"
+    assert hard.url == f"{page}?selectedQueueId={hard.queue_id}"
     assert add_to_queue("tone", ids[:2], picked="flips").added == (ids[1],)
     assert jk.review("tone").queue_id == hard.queue_id
-    question, queue, member, *items = workspace.resources.values()
+    question, queue, member, *items = workspace.queues.resources.values()
     assert (question["title"], question["enable_comment"]) == ("tone", True)
     assert question["pass_fail"] == {"positive_label": "Pass", "negative_label": "Fail"}
     assert (queue["question_names"], member["user"]) == ([question["name"]], "abe@example.com")

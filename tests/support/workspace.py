@@ -22,6 +22,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from tests.support.endpoint import Endpoint
 from tests.support.unity_catalog import UnityCatalog, refuse
+from tests.support.workspace_queues import ReviewQueues
 
 TOKEN = "stand-in-token"
 USER = "someone@example.com"
@@ -48,6 +49,7 @@ class Workspace:
         # Add routes to `app` before the first request.
         self.app = app = flask.Flask(__name__)
         self.catalog = UnityCatalog(app, store)
+        self.queues = ReviewQueues(app, _EVALS)
         app.before_request(self._admit)
         app.register_error_handler(404, lambda _: refuse(404, "ENDPOINT_NOT_FOUND", "No API."))
         for path, handler, methods in handlers.get_endpoints():

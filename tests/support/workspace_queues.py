@@ -1,0 +1,39 @@
+"""The stand-in workspace's review queues. It knows nothing of permissions."""
+
+import flask
+
+_COLLECTIONS = {
+    "reviewQuestions": "review_questions",
+    "reviewQueues": "review_queues",
+    "items": "review_queue_items",
+    "members": "review_queue_members",
+}
+
+
+class ReviewQueues:
+    def __init__(self, app, prefix):
+        # Questions, queues, members and items by name, oldest first.
+        self.resources = {}
+        app.route(f"{prefix}/<path:path>", methods=["GET", "POST", "PATCH"])(self.review)
+
+    def review(self, path):
+        if "/review" not in path:
+            flask.abort(404)
+        parent, _, last = path.rpartition("/")
+        kind = last.split(":")[0]
+        if kind == "effectiveQuestions":
+            names = self.resources[parent]["question_names"]
+            return {"review_questions": [self.resources[name] for name in names]}
+        if flask.request.method == "GET":
+            found = [r for name, r in self.resources.items() if name.rpartition("/")[0] == path]
+            return {_COLLECTIONS[kind]: found}
+
+        def store(resource):
+            name = f"{parent}/{kind}/{len(self.resources)}"
+            return self.resources.setdefault(name, resource | {"name": name})
+
+        body = flask.request.json
+        if kind == "items":
+            items = [sent["review_queue_item"] | {"status": "PENDING"} for sent in body["requests"]]
+            return {"review_queue_items": list(map(store, items))}
+        return store(body)
