@@ -1,14 +1,14 @@
 """People's labels among a trace's assessments, and the marks that we leave on traces."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mlflow.entities import AssessmentSource, Expectation, Feedback, Trace, TraceInfo
 
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.example import RANDOM, Example, Label
-from mlflow_judgekit.core.scale import spelling
+from mlflow_judgekit.core.scale import PASS_FAIL, spelling
 from mlflow_judgekit.labels.cells import as_expectations, as_text
 from mlflow_judgekit.labels.labelset import Skip
 from mlflow_judgekit.labels.rows import OWN_PREFIXES
@@ -22,6 +22,8 @@ EXACT_TEXT = "judgekit.text"
 ROUTED_COPY = "judgekit.routed_copy"
 # MLflow puts this on the traces that a scorer's own calls leave.
 SCORER_TRACE = "mlflow.trace.sourceScorer"
+# As many as one tag holds.
+_MAX_RECEIPTS = 200
 
 NOT_HUMAN = (
     "Feedback logged without a HUMAN source",
@@ -30,7 +32,7 @@ NOT_HUMAN = (
 NO_VALUE = ("Labels that are blank or hold several values", "Give each of them one value.")
 WHOLE_SESSION = ("Labels on a whole session", "Label the trace that holds the reply.")
 ON_AGREEMENT = (
-    "Corrections of an evaluation's '_agrees' feedback",
+    "Corrections of judgekit's '_agrees' or '_score' feedback",
     "Change the label itself, which has the judge's name.",
 )
 
@@ -43,6 +45,24 @@ def picked_tag(name: str) -> str:
 def awaited_tag(name: str) -> str:
     """Marks a case that was imported under this name without a label."""
     return f"judgekit.unlabelled.{digest(name)}"
+
+
+def receipts_tag(name: str) -> str:
+    """Lists the labels that imports have written, since MLflow keeps no sign of a deleted one."""
+    return f"judgekit.receipts.{digest(name)}"
+
+
+def meaning(value: Any) -> Any:
+    return PASS_FAIL.read(value) or spelling(value)
+
+
+def receipt(value: Any, reviewer: str) -> str:
+    return digest([meaning(value), reviewer])
+
+
+def receipts(labels: Iterable[Label], earlier: str = "") -> str:
+    listed = dict.fromkeys([*earlier.split(), *(receipt(x.value, x.reviewer) for x in labels)])
+    return " ".join(list(listed)[-_MAX_RECEIPTS:])
 
 
 def is_traffic(info: TraceInfo) -> bool:
@@ -91,15 +111,24 @@ def _seal(label: Label, overrides: str | None) -> str:
     return digest([as_text(label.value), label.reason, label.reviewer, overrides or None])
 
 
+def is_correction(info: TraceInfo, name: str) -> bool:
+    """Say whether the trace has a label only because someone corrected a judge's verdict on it."""
+    named = [found for found in info.assessments if found.name == name]
+    labels = list(filter(is_human, named))
+    verdicts = {found.assessment_id for found in named if not is_human(found)}
+    is_unasked = picked_tag(name) not in info.tags and all(label.overrides for label in labels)
+    return is_unasked and any(label.overrides in verdicts for label in labels)
+
+
 def labels_of(info: TraceInfo, name: str, skips: Counter[Skip]) -> tuple[Label, ...]:
     """Return each reviewer's latest valid label, and count what only looks like one."""
     by_id = {assessment.assessment_id: assessment for assessment in info.assessments}
-    latest = {}
+    latest, ours = {}, (f"{name}_agrees", f"{name}_score")
     for found in by_age(info):
         if not isinstance(found, Feedback) or not is_valid(found):
             continue
         if found.name != name:
-            skips[ON_AGREEMENT] += found.name == f"{name}_agrees" and is_human(found)
+            skips[ON_AGREEMENT] += is_human(found) and found.name in ours
         elif not is_human(found):
             # A scorer's own feedback is CODE too, but it comes from a run and corrects nothing.
             is_code = found.source.source_type != "LLM_JUDGE"

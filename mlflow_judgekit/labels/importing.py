@@ -13,14 +13,16 @@ from mlflow_judgekit.core.example import RANDOM, Example
 from mlflow_judgekit.labels.assessments import CASE_ID, IMPORTED, awaited_tag, picked_tag
 from mlflow_judgekit.labels.attaching import named_traces
 from mlflow_judgekit.labels.files import FileOptions, LabelFile, read_file, text_digest
-from mlflow_judgekit.labels.labelset import LabelSet, Skip, counted, tally
+from mlflow_judgekit.labels.labelset import LabelSet, Skip, tally
 from mlflow_judgekit.labels.loading import KEPT_TRACES, read_traces
 from mlflow_judgekit.labels.traces import Selection, TraceStore, chunks
 from mlflow_judgekit.labels.updating import UNSETTABLE_TAG, is_tag_name, plan_update
 from mlflow_judgekit.labels.writing import build_trace, trace_id_for, write_spans, write_traces
 from mlflow_judgekit.report.document import Document, Headline, Note
 from mlflow_judgekit.report.progress import progress
+from mlflow_judgekit.report.text import count
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
+from mlflow_judgekit.tracking.transaction import is_sqlite, write_together
 
 _BATCH = 200
 
@@ -38,15 +40,15 @@ class ImportedLabels(LabelSet):
 
     def document(self) -> Document:
         done = (
-            f"Added {counted(self.traces_added, 'trace')} and "
-            f"{counted(self.labels_added, 'label')}; {self.labels_changed:,} changed, "
+            f"Added {count(self.traces_added, 'trace')} and "
+            f"{count(self.labels_added, 'label')}; {self.labels_changed:,} changed, "
             f"{self.labels_unchanged:,} already there."
         )
         notes = [Note(done)]
         if self.reused_ids:
             notes.append(
                 Note(
-                    f"{counted(len(self.reused_ids), 'id')}, such as {self.reused_ids[0]!r}, came "
+                    f"{count(len(self.reused_ids), 'id')}, such as {self.reused_ids[0]!r}, came "
                     "with other text before. The earlier traces keep their labels and still "
                     "count. If the new text replaces them, delete them in the MLflow UI."
                 )
@@ -177,7 +179,10 @@ class _Importer:
             plan_update(self.infos[key], example, self.name, self._marks(example))
             for key, example in cases.items()
         ]
-        self.store.each(lambda update: update.write(self.store), updates)
+        if updates and is_sqlite(self.store.client):
+            write_together(self.store.client, [update.write for update in updates])
+        else:
+            self.store.each(lambda update: update.write(self.store.client.store), updates)
         for update in updates:
             self.counts += update.counts
             self.skips += update.skips

@@ -9,15 +9,17 @@ from mlflow.entities import TraceInfo
 from mlflow.utils.validation import path_not_unique, validate_param_and_metric_name
 
 from mlflow_judgekit.core.example import Example, Label
-from mlflow_judgekit.core.scale import PASS_FAIL, spelling
 from mlflow_judgekit.labels import assessments
 from mlflow_judgekit.labels.labelset import Skip
-from mlflow_judgekit.labels.traces import TraceStore
 from mlflow_judgekit.labels.writing import expectation
 
 KEPT_LABEL = (
     "Labels that a person has made or changed in MLflow",
     "Theirs was kept. To change it, edit it in the MLflow UI.",
+)
+DELETED_LABEL = (
+    "Imported labels that a person has deleted in MLflow",
+    "They stay deleted. To bring one back, add it in the MLflow UI.",
 )
 KEPT_DETAIL = (
     "Tags and expectations that differ from the trace's own",
@@ -34,15 +36,19 @@ class Update:
     info: TraceInfo
     assessments: list[Any] = field(default_factory=list)
     tags: dict[str, str] = field(default_factory=dict)
+    receipts: dict[str, str] = field(default_factory=dict)
     # How many labels were "added", "changed" and "unchanged".
     counts: Counter[str] = field(default_factory=Counter)
     skips: Counter[Skip] = field(default_factory=Counter)
 
-    def write(self, store: TraceStore) -> None:
+    def write(self, store: Any) -> None:
         for key, value in self.tags.items():
-            store.client.store.set_trace_tag(self.info.trace_id, key, value)
+            store.set_trace_tag(self.info.trace_id, key, value)
         for assessment in self.assessments:
-            store.client.store.create_assessment(assessment)
+            store.create_assessment(assessment)
+        # Last, so that an interrupted import cannot look like a deletion.
+        for key, value in self.receipts.items():
+            store.set_trace_tag(self.info.trace_id, key, value)
 
 
 def is_tag_name(key: str) -> bool:
@@ -79,8 +85,8 @@ def _same(given: Label, stored: Label | None) -> bool:
     """Another spelling is no change, and a file without the reasons does not erase them."""
     if stored is None:
         return False
-    meanings = {PASS_FAIL.read(label.value) or spelling(label.value) for label in (given, stored)}
-    return len(meanings) == 1 and given.reason.split() in ([], stored.reason.split())
+    is_alike = assessments.meaning(given.value) == assessments.meaning(stored.value)
+    return is_alike and given.reason.split() in ([], stored.reason.split())
 
 
 def _plan_label(update: Update, name: str, label: Label) -> None:
@@ -96,6 +102,13 @@ def _plan_label(update: Update, name: str, label: Label) -> None:
     if own and not (valid and all(map(assessments.is_as_imported, valid))):
         update.skips[KEPT_LABEL] += 1
         return
+    tag = assessments.receipts_tag(name)
+    written = update.info.tags.get(tag, "")
+    deleted = set(written.split()) - {assessments.receipt(x.value, label.reviewer) for x in own}
+    if assessments.receipt(label.value, label.reviewer) in deleted:
+        update.skips[DELETED_LABEL] += 1
+        return
+    update.receipts[tag] = assessments.receipts([label], update.receipts.get(tag, written))
     overrides = valid[-1].assessment_id if valid else None
     update.assessments.append(
         assessments.imported_feedback(name, label, update.info.trace_id, overrides)

@@ -6,7 +6,7 @@ obeys the user's sampling, open span and open run. None of that may touch an imp
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from operator import methodcaller
 from typing import Any
 
 from mlflow.entities import (
@@ -25,9 +25,16 @@ from mlflow.utils.uri import add_databricks_profile_info_to_artifact_uri
 
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.example import Example
-from mlflow_judgekit.labels.assessments import EXACT_TEXT, IMPORTED, imported_feedback
+from mlflow_judgekit.labels.assessments import (
+    EXACT_TEXT,
+    IMPORTED,
+    imported_feedback,
+    receipts,
+    receipts_tag,
+)
 from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.traces import TraceStore
+from mlflow_judgekit.tracking.transaction import is_sqlite, write_together
 
 _NAME = "imported_case"
 _PREVIEW_LENGTH = 1_000
@@ -74,6 +81,8 @@ def build_trace(
             },
         }
     )
+    if example.labels:
+        tags = {**tags, receipts_tag(name): receipts(example.labels)}
     info = TraceInfo(
         trace_id=trace_id,
         trace_location=_location(store),
@@ -108,31 +117,15 @@ def _location(store: TraceStore) -> TraceLocation:
 
 def write_traces(store: TraceStore, traces: Sequence[Trace]) -> None:
     """Each trace is stored with its labels in one step, and its span in a second."""
-    if store.client.tracking_uri.startswith("sqlite"):
-        _write_in_one_transaction(store, traces)
+    if is_sqlite(store.client):
+        spans = [span for trace in traces for span in trace.data.spans]
+        starts = [methodcaller("start_trace", trace.info) for trace in traces]
+        write_together(
+            store.client, [*starts, methodcaller("log_spans", store.experiment_id, spans)]
+        )
         return
     infos = store.each(store.client.start_trace, [trace.info for trace in traces])
     write_spans(store, [Trace(info, t.data) for info, t in zip(infos, traces, strict=True)])
-
-
-def _write_in_one_transaction(store: TraceStore, traces: Sequence[Trace]) -> None:
-    """SQLite waits for the disk at every commit, which takes longer than the write itself."""
-    shared = store.client.store
-    # A second store on the same database, so that the user's own calls keep their own sessions.
-    own = type(shared)(shared.db_uri, shared.artifact_root_uri)
-    with shared.ManagedSessionMaker(read_only=False) as session:
-        own.ManagedSessionMaker = lambda **_: nullcontext(session)
-        transaction = session.get_transaction()
-        for trace in traces:
-            own.start_trace(trace.info)
-            session.expunge_all()
-            # MLflow rolls back on meeting a trace that exists, which undoes those before it too.
-            if session.get_transaction() is not transaction:
-                raise MlflowException(
-                    f"{trace.info.trace_id} was stored meanwhile, perhaps by another import of "
-                    "this file. Run the import again"
-                )
-        own.log_spans(store.experiment_id, [span for t in traces for span in t.data.spans])
 
 
 def write_spans(store: TraceStore, traces: Sequence[Trace]) -> None:

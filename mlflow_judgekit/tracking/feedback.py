@@ -1,10 +1,12 @@
 """One feedback on each trace of a run, which is what MLflow's run comparison shows."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from operator import methodcaller
 from types import TracebackType
 from typing import Any
 
@@ -16,9 +18,11 @@ from mlflow_judgekit.report.text import printable, shorten
 from mlflow_judgekit.tracking.location import server_address, without_credentials
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.tracking.store import is_missing, store_errors, store_settings
+from mlflow_judgekit.tracking.transaction import is_sqlite, write_together
 
 _logger = logging.getLogger(__name__)
 _LINKS_PER_CALL = 100
+_WRITES_PER_COMMIT = 200
 _MAX_RATIONALE = 10_000
 # After this many refusals in a row, the store is taken to refuse them all.
 _PATIENCE = 3
@@ -30,6 +34,7 @@ class TraceFeedback:
     def __init__(self, run: Run, name: str) -> None:
         self._run = run
         self._name = name
+        self._waiting: deque[tuple[str, Callable[[], Feedback]]] = deque()
         self._written: list[str] = []
         self._added = 0
         self._refusals = 0
@@ -66,6 +71,7 @@ class TraceFeedback:
         text = shorten(printable(rationale or ""), _MAX_RATIONALE)
         feedback = partial(
             Feedback,
+            trace_id=trace_id,
             name=self._name,
             value=value,
             error=(text or "No verdict.") if value is None else None,
@@ -75,7 +81,22 @@ class TraceFeedback:
             span_id=span_id,
         )
         self._added += 1
-        self._pool.submit(self._write, trace_id, feedback)
+        if is_sqlite(self._store):
+            self._waiting.append((trace_id, feedback))
+            self._pool.submit(self._write_waiting)
+        else:
+            self._pool.submit(self._write, trace_id, feedback)
+
+    def _write_waiting(self) -> None:
+        """Write what has piled up in one commit, or one by one if that fails."""
+        size = min(len(self._waiting), _WRITES_PER_COMMIT)
+        batch = [self._waiting.popleft() for _ in range(size)]
+        writes = (methodcaller("create_assessment", feedback()) for _, feedback in batch)
+        if size > 1 and self._attempt(partial(write_together, self._store, writes)):
+            self._written += [trace_id for trace_id, _ in batch]
+        else:
+            for trace_id, feedback in batch:
+                self._write(trace_id, feedback)
 
     def _write(self, trace_id: str, feedback: Callable[[], Feedback]) -> None:
         if self._attempt(lambda: self._store.log_assessment(trace_id, feedback())):

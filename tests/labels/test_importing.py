@@ -83,6 +83,17 @@ def test_a_persons_change_survives_another_import(by, again):
     assert [label.value for label in jk.load_labels("tone")[0].labels] == [False]
 
 
+@pytest.mark.parametrize("attached", [False, True])
+def test_a_label_that_a_person_deleted_stays_deleted(attached):
+    row = {"trace_id": app_trace(), "label": "pass"} if attached else cases(1)[0]
+    first = only_assessment(jk.import_labels([row], "tone"))
+    mlflow.delete_assessment(first.trace_id, first.assessment_id)
+    again = jk.import_labels([row | {"label": "OK"}], "tone")
+    assert (len(again), causes(again)) == (0, {updating.DELETED_LABEL[0]: 1})
+    assert did(jk.import_labels([row | {"label": "fail"}], "tone")) == (0, 1, 0, 0)
+    assert did(jk.import_labels([row | {"reviewer": "abe"}], "tone")) == (0, 1, 0, 0)
+
+
 def test_a_label_made_in_the_ui_is_not_superseded_under_its_makers_name():
     trace_id = app_trace()
     feedback(trace_id, True)
