@@ -4,10 +4,11 @@ import click
 
 from mlflow_judgekit.cli import common
 from mlflow_judgekit.cli.labels import trace_options
+from mlflow_judgekit.cli.score import JUDGE, answer_file_options
 
 
 @click.command("estimate")
-@click.argument("judge", metavar="NAME[@VERSION]|FILE.yaml")
+@click.argument("judge", metavar=JUDGE)
 @click.argument("traces", metavar="[FILE]", required=False)
 @common.labels_option
 @click.option("--evaluation", metavar="RUN_ID", help="Take the judge's errors from this run.")
@@ -15,6 +16,7 @@ from mlflow_judgekit.cli.labels import trace_options
 @click.option("--timezone", default="UTC", show_default=True, help="Where days begin, for --by.")
 @click.option("--sample", type=click.IntRange(1), help="Score only this many, drawn at random.")
 @trace_options
+@answer_file_options
 @common.concurrency_option
 @common.max_calls_option
 @common.json_option

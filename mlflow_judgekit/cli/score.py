@@ -8,8 +8,7 @@ from mlflow_judgekit.cli.labels import F, trace_options
 JUDGE = "NAME[@VERSION]|FILE.yaml"
 
 
-def answer_options(function: F) -> F:
-    """How to read files of answers, and how to run the judge on them."""
+def answer_file_options(function: F) -> F:
     options = (
         *(
             click.option(f"--{role}", metavar="COLUMN", help=f"The column of {meaning}.")
@@ -22,20 +21,23 @@ def answer_options(function: F) -> F:
         ),
         click.option("--encoding", help="The file's encoding, such as cp932. By default, UTF-8."),
         click.option("--sheet", help="The sheet of a workbook."),
-        click.option(
-            "--scale",
-            type=float,
-            nargs=2,
-            metavar="LOW HIGH",
-            help="The range of scores, for a judge that declares none.",
-        ),
-        common.concurrency_option,
-        common.max_calls_option,
-        common.json_option,
     )
     for option in reversed(options):
         function = option(function)
     return function
+
+
+def answer_options(function: F) -> F:
+    """How to read files of answers, and how to run the judge on them."""
+    scale = click.option(
+        "--scale",
+        type=float,
+        nargs=2,
+        metavar="LOW HIGH",
+        help="The range of scores, for a judge that declares none.",
+    )
+    running = common.concurrency_option(common.max_calls_option(common.json_option(function)))
+    return answer_file_options(scale(running))
 
 
 @click.command("score")

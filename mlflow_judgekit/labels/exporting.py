@@ -16,11 +16,12 @@ from mlflow_judgekit.core.record import plain
 from mlflow_judgekit.core.scale import spelling
 from mlflow_judgekit.labels.columns import NOTES, plain_rows
 from mlflow_judgekit.labels.formats import SUFFIXES
-from mlflow_judgekit.labels.labelset import LabelSet, Skipped, counted, skipped_blocks
+from mlflow_judgekit.labels.labelset import LabelSet, Skipped, skipped_blocks
 from mlflow_judgekit.labels.notes import flatten
 from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.report.document import Document, Headline
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.report.text import count
 
 MAX_XLSX_CELL = 32_767
 
@@ -35,7 +36,7 @@ class Export(Result):
     skipped: tuple[Skipped, ...]
 
     def document(self) -> Document:
-        text = f"Wrote {counted(self.n, 'labelled case')} to {self.path}."
+        text = f"Wrote {count(self.n, 'labelled case')} to {self.path}."
         return Document(
             f"Exported: {self.name}", [Headline(text, "good"), *skipped_blocks(self.skipped)]
         )

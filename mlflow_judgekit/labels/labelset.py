@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.example import Example
-from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.core.scale import Scale, spelling
 from mlflow_judgekit.labels.columns import plain_rows
-from mlflow_judgekit.report.document import Block, Document, Headline, Table
+from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.report.text import count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +36,7 @@ Skip = tuple[str, str]
 
 
 def tally(skips: Counter[Skip]) -> tuple[Skipped, ...]:
-    return tuple(Skipped(cause, count, remedy) for (cause, remedy), count in (+skips).items())
+    return tuple(Skipped(cause, n, remedy) for (cause, remedy), n in (+skips).items())
 
 
 def skipped_blocks(skipped: Sequence[Skipped]) -> list[Block]:
@@ -43,8 +44,13 @@ def skipped_blocks(skipped: Sequence[Skipped]) -> list[Block]:
     return [Table("Left out", ("Cause", "Count", "What to do"), rows)] if rows else []
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def correction_blocks(corrections: int) -> list[Block]:
+    text = (
+        f"On {count(corrections, 'trace')}, the label is a correction of a judge's verdict. If "
+        "people labelled only the verdicts that looked wrong, the judge looks worse than it is. "
+        "`judgekit review` draws a fair sample."
+    )
+    return [Note(text)] if corrections else []
 
 
 def is_contested(example: Example, scale: Scale) -> bool:
@@ -69,6 +75,8 @@ class LabelSet(Result):
     examples: tuple[Example, ...]
     skipped: tuple[Skipped, ...] = ()
     experiment_id: str | None = None
+    # The ids of the traces that have a label only because someone corrected a judge's verdict.
+    corrected: frozenset[str] = field(default=frozenset(), metadata=UNLISTED)
 
     @cached_property
     def labelled(self) -> tuple[Example, ...]:
@@ -81,6 +89,10 @@ class LabelSet(Result):
     @property
     def unlabelled(self) -> int:
         return len(self.examples) - len(self)
+
+    @property
+    def corrections(self) -> int:
+        return sum(example.id in self.corrected for example in self)
 
     def __len__(self) -> int:
         return len(self.labelled)
@@ -99,7 +111,10 @@ class LabelSet(Result):
             return getattr(self, key) if key in ("n", "unlabelled") else super().__getitem__(key)
         if isinstance(key, slice):
             return LabelSet(
-                name=self.name, examples=self.labelled[key], experiment_id=self.experiment_id
+                name=self.name,
+                examples=self.labelled[key],
+                experiment_id=self.experiment_id,
+                corrected=self.corrected,
             )
         return self.labelled[key]
 
@@ -124,7 +139,7 @@ class LabelSet(Result):
 
     def _summary(self) -> str:
         rest = f", and {self.unlabelled:,} unlabelled" if self.unlabelled else ""
-        return f"{counted(len(self), 'labelled case')}{rest}."
+        return f"{count(len(self), 'labelled case')}{rest}."
 
     def _blocks(self) -> list[Block]:
         values = [label.value for example in self for label in example.labels]
@@ -133,4 +148,8 @@ class LabelSet(Result):
         except InputError:
             counts = Counter(map(spelling, values))
         balance = Table("Labels", ("Label", "Count"), counts.most_common())
-        return [*([balance] if values else []), *skipped_blocks(self.skipped)]
+        return [
+            *([balance] if values else []),
+            *correction_blocks(self.corrections),
+            *skipped_blocks(self.skipped),
+        ]

@@ -10,8 +10,10 @@ from mlflow.entities import Trace, TraceInfo
 from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.labels.assessments import (
+    IMPORTED,
     awaited_tag,
     example_of,
+    is_correction,
     is_human,
     is_traffic,
     is_valid,
@@ -28,6 +30,10 @@ NO_OUTPUTS = ("Traces without outputs", "Record the reply as the outputs of the 
 NO_SPANS = (
     "Traces whose spans are missing",
     "If an import was interrupted, run it again. If the trace is still running, wait for it.",
+)
+NOT_TRAFFIC = (
+    "Rows imported from label files, which are not the app's traffic",
+    "To score those rows, give their file.",
 )
 
 
@@ -88,17 +94,29 @@ def load_examples(
     until: Moment | None = None,
     filter_string: str | None = None,
     limit: int | None = None,
-    experiment_id: str | None = None,
-    locations: Sequence[str] | None = None,
 ) -> LabelSet:
-    """Load traces as `.examples`, labelled under `name` or not. `limit` keeps the newest."""
+    """Load the traffic as `.examples`, labelled under `name` or not. `limit` keeps the newest."""
+    skips: Counter[Skip] = Counter()
+    with store_errors():
+        store = TraceStore(active_experiment_id())
+        infos = find_traffic(store, Selection(tags, since, until, filter_string), limit, skips)
+        return examples_at(store, infos, name, skips)
+
+
+def find_traffic(
+    store: TraceStore, selection: Selection, limit: int | None, skips: Counter[Skip]
+) -> list[TraceInfo]:
+    """Return the app's newest traces, oldest first. Imported rows serve only if it has none."""
     if limit is not None:
         require_count("limit", limit)
-    with store_errors():
-        store = TraceStore(experiment_id or active_experiment_id(), locations)
-        found = store.search(Selection(tags, since, until, filter_string))
-        infos = islice(filter(is_traffic, found), limit)
-        return examples_at(store, _oldest_first(infos), name, Counter())
+    own: list[TraceInfo] = []
+    imported: list[TraceInfo] = []
+    for info in filter(is_traffic, store.search(selection)):
+        (imported if IMPORTED in info.tags else own).append(info)
+        if len(own) == limit:
+            break
+    skips[NOT_TRAFFIC] += len(imported) if own else 0
+    return _oldest_first(own or imported[:limit])
 
 
 def labels_from_traces(traces: Iterable[Trace], name: str) -> LabelSet:
@@ -113,25 +131,39 @@ def labels_from_traces(traces: Iterable[Trace], name: str) -> LabelSet:
 def examples_from_traces(traces: Iterable[Trace], name: str) -> LabelSet:
     """As `labels_from_traces`, but none of them need have a label."""
     require_name(name)
-    unique = list({trace.info.trace_id: trace for trace in traces}.values())
-    infos = [trace.info for trace in unique]
+    unique = whole_traces(traces)
     skips: Counter[Skip] = Counter()
+    for trace in unique:
+        labels_of(trace.info, name, skips)
+    examples = read_traces(unique, name, skips, keep=True)
+    return LabelSet(
+        name=name,
+        examples=examples,
+        skipped=tally(skips),
+        experiment_id=shared_experiment(unique),
+        corrected=_corrected((trace.info for trace in unique), name),
+    )
+
+
+def whole_traces(traces: Iterable[Trace]) -> list[Trace]:
+    """Return each trace once, with its spans."""
+    unique = list({trace.info.trace_id: trace for trace in traces}.values())
     if bare := [trace.info for trace in unique if not trace.data.spans]:
         # A search with include_spans=False gives such traces.
         with store_errors():
             store = TraceStore(bare[0].experiment_id or active_experiment_id())
             fetched = {trace.info.trace_id: trace for trace in store.with_spans(bare)}
         unique = [fetched.get(trace.info.trace_id, trace) for trace in unique]
-    for info in infos:
-        labels_of(info, name, skips)
-    examples = read_traces(unique, name, skips, keep=True)
-    experiments = {info.experiment_id for info in infos}
-    return LabelSet(
-        name=name,
-        examples=examples,
-        skipped=tally(skips),
-        experiment_id=experiments.pop() if len(experiments) == 1 else None,
-    )
+    return unique
+
+
+def shared_experiment(traces: Iterable[Trace]) -> str | None:
+    experiments = {trace.info.experiment_id for trace in traces}
+    return experiments.pop() if len(experiments) == 1 else None
+
+
+def _corrected(infos: Iterable[TraceInfo], name: str | None) -> frozenset[str]:
+    return frozenset(info.trace_id for info in infos if name and is_correction(info, name))
 
 
 def examples_at(
@@ -141,7 +173,11 @@ def examples_at(
     examples = read_traces(store.with_spans(infos), name, skips, keep=len(infos) <= KEPT_TRACES)
     skips[NO_SPANS] += len(infos) - len(examples) - (skips[NO_OUTPUTS] - before)
     return LabelSet(
-        name=name or "", examples=examples, skipped=tally(skips), experiment_id=store.experiment_id
+        name=name or "",
+        examples=examples,
+        skipped=tally(skips),
+        experiment_id=store.experiment_id,
+        corrected=_corrected(infos, name),
     )
 
 

@@ -10,8 +10,8 @@ from mlflow_judgekit.core.scale import PASS_FAIL, Scale, ScaleError, spelling
 from mlflow_judgekit.labels import notes
 from mlflow_judgekit.labels.cells import as_content, as_expectations, as_text
 from mlflow_judgekit.labels.columns import NOTES, Columns
-from mlflow_judgekit.labels.labelset import counted
 from mlflow_judgekit.labels.table import Row
+from mlflow_judgekit.report.text import count
 
 UNNAMED_REVIEWER = "imported"
 OWN_PREFIXES = ("mlflow.", "judgekit.")
@@ -65,8 +65,8 @@ class Problems:
         lines = [line for _, line in sorted(self.found)[:_PROBLEMS_SHOWN]]
         if more := len(self.found) - len(lines):
             lines.append(f"and {more:,} more.")
-        count = counted(len(self.found), "problem")
-        raise InputError("\n  ".join([f"{self.source} has {count}. Nothing was stored.", *lines]))
+        total = count(len(self.found), "problem")
+        raise InputError("\n  ".join([f"{self.source} has {total}. Nothing was stored.", *lines]))
 
 
 def read_entry(row: Row, columns: Columns, problems: Problems) -> Entry:

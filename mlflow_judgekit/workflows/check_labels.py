@@ -11,11 +11,12 @@ from mlflow_judgekit.core.example import RANDOM, Example, Label
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import FAIL, Scale, Value
 from mlflow_judgekit.labels.cells import as_text
-from mlflow_judgekit.labels.labelset import Skipped, counted, is_contested, skipped_blocks
+from mlflow_judgekit.labels.labelset import Skipped, correction_blocks, is_contested, skipped_blocks
 from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.labels.rows import scale_of
 from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.report.text import count, percent
 from mlflow_judgekit.tracking.links import trace_url
 
 # Labels are enough once they pin a good judge's kappa down to this much either way.
@@ -39,6 +40,8 @@ class LabelCheck(Result):
     n: int
     unlabelled: int
     hand_picked: int
+    # Cases that have a label only because someone corrected a judge's verdict.
+    corrections: int
     scale: Scale
     balance: Mapping[Value, int]
     reviewers: Mapping[str, int]
@@ -61,18 +64,16 @@ class LabelCheck(Result):
         findings = [self._table(key, *texts) for key, texts in _FINDINGS.items() if self[key]]
         verdict = "enough to measure a judge" if self.enough else "too few to conclude much"
         headline = Headline(
-            f"{counted(self.n, 'labelled case')}: {verdict}. "
+            f"{count(self.n, 'labelled case')}: {verdict}. "
             + (
-                f"{counted(len(findings), 'kind')} of problem to look at."
+                f"{count(len(findings), 'kind')} of problem to look at."
                 if findings
                 else "No problems found."
             ),
             "good" if self.enough and not findings else "unsure",
             "" if self.enough else "Run `judgekit review` to collect more labels.",
         )
-        shares = [
-            (value, count, f"{count / max(self.n, 1):.0%}") for value, count in self.balance.items()
-        ]
+        shares = [(value, n, percent(n / max(self.n, 1))) for value, n in self.balance.items()]
         blocks: list[Block] = [
             headline,
             Note(self.enough_reason),
@@ -80,10 +81,11 @@ class LabelCheck(Result):
             Table("Reviewers", ("Reviewer", "Labels"), list(self.reviewers.items())),
         ]
         if self.unlabelled:
-            blocks.append(Note(f"Not labelled yet: {counted(self.unlabelled, 'case')}."))
+            blocks.append(Note(f"Not labelled yet: {count(self.unlabelled, 'case')}."))
         if self.hand_picked:
-            picked = counted(self.hand_picked, "case")
+            picked = count(self.hand_picked, "case")
             blocks.append(Note(f"Picked for being hard, and so reported apart: {picked}."))
+        blocks += correction_blocks(self.corrections)
         return Document(
             f"Label check: {self.name}", [*blocks, *findings, *skipped_blocks(self.skipped)]
         )
@@ -137,6 +139,7 @@ def check_labels(labels: Any, *, classes: Iterable[object] | None = None) -> Lab
         n=len(decided),
         unlabelled=found.unlabelled,
         hand_picked=sum(example.picked != RANDOM for example in decided),
+        corrections=found.corrections,
         scale=scale,
         balance={v: counts[v] for v in scale.classes if counts[v] or len(scale.classes) <= 11},
         reviewers=dict(Counter(label.reviewer for e in examples for label in e.labels)),
@@ -178,7 +181,7 @@ def _sufficiency(human: Sequence[Value], scale: Scale) -> dict[str, Any]:
         )
         return {"enough": False, "enough_reason": reason, "margin": None, "labels_needed": None}
     (common, _), (second, seconds) = counts[:2]
-    ordered = [value for value, count in counts for _ in range(count)]
+    ordered = [value for value, n in counts for _ in range(n)]
     judged = [
         (second if value == common else common) if row % _MISS_EVERY == _MISS_EVERY // 2 else value
         for row, value in enumerate(ordered)

@@ -11,11 +11,12 @@ from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit import stats
 from mlflow_judgekit.core.errors import InputError, require_count
-from mlflow_judgekit.core.example import Example
+from mlflow_judgekit.core.example import RANDOM, Example
 from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL
 from mlflow_judgekit.core.verdict import Usage, runs_of
 from mlflow_judgekit.judges.identity import JudgeInfo
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
+from mlflow_judgekit.labels.files import read_examples
 from mlflow_judgekit.labels.labelset import LabelSet, Skipped
 from mlflow_judgekit.labels.loading import load_examples
 from mlflow_judgekit.labels.resolve import resolve_examples, resolve_labels
@@ -29,11 +30,13 @@ from mlflow_judgekit.workflows.estimate_result import Estimate
 from mlflow_judgekit.workflows.evaluate import judge_run
 from mlflow_judgekit.workflows.evaluation import Evaluation, load_evaluation
 from mlflow_judgekit.workflows.lineage import lineage_of
+from mlflow_judgekit.workflows.score_answers import file_settings
 from mlflow_judgekit.workflows.scored import Scored, gradable, scale_for
 
 # With fewer labels of either kind, the interval would span nearly every rate.
 MIN_OF_EACH = 5
 _FILTERS = ("tags", "since", "until", "filter_string")
+_THE_REST = "The rate is that of the others, which is the same only if these were drawn at random."
 _METRICS = ("rate", "low", "high", "judged_rate", "n", "missing", "fails_caught", "passes_kept")
 
 
@@ -48,19 +51,22 @@ def estimate(
     sample: int | None = None,
     concurrency: int | None = None,
     max_calls: int | None = None,
-    **filters: Any,
+    **options: Any,
 ) -> Estimate:
     """Estimate the share of unlabelled `traces` that people would pass, and log one MLflow run.
 
     `traces` defaults to the active experiment's, which `tags`, `since`, `until` and
     `filter_string` narrow. `sample` scores only that many, drawn at random. The judge's errors are
     measured on `labels`, or taken from an `evaluation` of the same judge. `by` is "day" or "week".
+    For a file of traces, `inputs=`, `outputs=`, `encoding=` and so on are as in `read_labels`.
     """
     scorer = resolve_judge(judge)
     info = identify_registered(scorer)
-    labelled = _stored(evaluation, info, labels) if evaluation else _unscored(scorer, info, labels)
+    labelled, corrected = (
+        (_stored(evaluation, info, labels), None) if evaluation else _unscored(scorer, info, labels)
+    )
     fair, basis = _fair_part(labelled)
-    source = _source(traces, info.name, filters)
+    source = _source(traces, info.name, options)
     examples, skipped = _unlabelled(source, labelled, sample)
     starts = period_starts(examples, by, timezone) if by else None
     if unfair := len(labelled.examples) - len(fair.examples):
@@ -74,7 +80,7 @@ def estimate(
         fair = dataclasses.replace(fair, verdicts=fair.verdicts or paid)
         # This refuses a judge that is no better than chance, before the traces are paid for.
         errors = stats.ErrorRates(fair.human, fair.runs)
-        name, params = f"Pass rate by {info.label}", {"by": by, "sample": sample, **filters}
+        name, params = f"Pass rate by {info.label}", {"by": by, "sample": sample, **options}
         with judge_run("estimate", name, info, source, **params) as run:
             verdicts = runner.score(scorer, examples, repeats=1, phase="traces")
             (values,) = runs_of(verdicts, (example.id for example in examples), PASS_FAIL)
@@ -84,6 +90,9 @@ def estimate(
                 **vars(overall),
                 judge=info,
                 basis=basis,
+                corrections=None
+                if corrected is None
+                else sum(e.id in corrected for e in fair.examples),
                 by=by,
                 timezone=timezone if by else None,
                 periods=periods,
@@ -99,11 +108,11 @@ def estimate(
     return result
 
 
-def _unscored(scorer: Scorer, info: JudgeInfo, labels: Any) -> Scored:
+def _unscored(scorer: Scorer, info: JudgeInfo, labels: Any) -> tuple[Scored, frozenset[str]]:
     labelset = resolve_labels(labels, info.name)
     scale = scale_for(scorer, labelset)
     examples = gradable(labelset, scale)[0]
-    return Scored(info, scale, examples, {}, lineage_of(info).seen(examples))
+    return Scored(info, scale, examples, {}, lineage_of(info).seen(examples)), labelset.corrected
 
 
 def _stored(evaluation: Evaluation | str, info: JudgeInfo, labels: Any) -> Scored:
@@ -137,22 +146,33 @@ def _review(judge: JudgeInfo) -> str:
     return f"Queue a random sample for labelling: judgekit review {shlex.quote(judge.name)}"
 
 
-def _source(traces: Any, name: str, filters: dict[str, Any]) -> LabelSet:
-    if unknown := sorted(filters.keys() - set(_FILTERS)):
-        raise InputError(f"There is no option {unknown[0]!r}. The filters are {_FILTERS}.")
+def _source(traces: Any, name: str, options: dict[str, Any]) -> LabelSet:
+    settings = file_settings(options, _FILTERS)
+    filters = {key: options[key] for key in _FILTERS if options.get(key) is not None}
+    if traces is None and settings:
+        raise InputError(
+            f"The option {next(iter(settings))!r} is for a file. Give one, or drop it."
+        )
     if traces is None:
         return load_examples(name, **filters)
-    if any(value is not None for value in filters.values()):
+    if filters:
         raise InputError("Filters choose among stored traces. Drop them, or the traces given.")
-    return resolve_examples(traces, name)
+    return read_examples(traces, name, **settings) if settings else resolve_examples(traces, name)
 
 
 def _unlabelled(
     source: LabelSet, labelled: Scored, sample: int | None
 ) -> tuple[Sequence[Example], list[Skipped]]:
-    """The interval takes the two samples to be independent, so no trace may be in both."""
-    known = {example.trace_id for example in labelled.examples} - {None}
-    examples = [e for e in source.examples if not e.labels and e.trace_id not in known]
+    """Leave out the randomly labelled traces, since the interval takes the samples as independent.
+
+    Hard and routed ones stay, labelled or not: without them only the good replies would be left.
+    """
+    known = {example.trace_id for example in labelled.typical().examples} - {None}
+    examples = [
+        e
+        for e in source.examples
+        if e.trace_id not in known and (not e.labels or e.picked != RANDOM)
+    ]
     skipped = list(source.skipped)
     if not examples:
         raise InputError(
@@ -160,7 +180,7 @@ def _unlabelled(
             "Check the experiment and the filters."
         )
     if left := len(source.examples) - len(examples):
-        skipped.append(Skipped("traces that people labelled", left, "Nothing."))
+        skipped.append(Skipped("traces that people labelled", left, _THE_REST))
     if sample is not None:
         require_count("sample", sample)
         if (left := len(examples) - sample) > 0:

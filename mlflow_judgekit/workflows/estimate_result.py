@@ -10,7 +10,7 @@ from mlflow_judgekit.core.record import UNLISTED
 from mlflow_judgekit.core.scale import PASS_FAIL
 from mlflow_judgekit.core.verdict import Usage, Verdicts
 from mlflow_judgekit.judges.identity import JudgeInfo
-from mlflow_judgekit.labels.labelset import Skipped, skipped_blocks
+from mlflow_judgekit.labels.labelset import Skipped, correction_blocks, skipped_blocks
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import (
     Block,
@@ -36,6 +36,8 @@ class Estimate(stats.CorrectedRate, Result):
     judge: JudgeInfo
     # What the judge's errors rest on: "all" labels, the "unseen" ones, or "cross_fitted" verdicts.
     basis: str
+    # How many of those labels are corrections of a judge's verdict. An evaluation does not say.
+    corrections: int | None
     by: str | None
     timezone: str | None
     periods: Sequence[Period]
@@ -79,6 +81,7 @@ class Estimate(stats.CorrectedRate, Result):
         blocks = [
             headline,
             Note(errors),
+            *correction_blocks(self.corrections or 0),
             *self._period_blocks(),
             *skipped_blocks(self.skipped),
             sections.usage_note(self.usage),

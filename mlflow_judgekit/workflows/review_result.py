@@ -6,9 +6,10 @@ from typing import Any
 from mlflow_judgekit.core.example import RANDOM
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.labels.cells import as_text
-from mlflow_judgekit.labels.labelset import Skipped, counted, skipped_blocks
+from mlflow_judgekit.labels.labelset import Skipped, skipped_blocks
 from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.report.text import count
 from mlflow_judgekit.tracking.links import trace_url
 
 _NOTHING = {
@@ -54,7 +55,7 @@ class Review(Result):
                 Note("These were picked for being hard, so `evaluate` reports them apart.")
             )
         if self.promoted:
-            drawn = counted(self.promoted, "hard trace")
+            drawn = count(self.promoted, "hard trace")
             blocks.append(
                 Note(f"The draw also fell on {drawn} with a label, now counted as random.")
             )
@@ -71,12 +72,12 @@ class Review(Result):
         return Document(f"Review: {self.name}", [*blocks, *skipped_blocks(self.skipped)])
 
     def _headline(self) -> Headline:
-        among = counted(self.considered, "trace")
+        among = count(self.considered, "trace")
         if not self.items:
             return Headline(f"Nothing to queue among {among}. {_NOTHING[self.pick]}")
         how = "drawn at random from" if self.pick == RANDOM else f"picked by {self.pick} among"
         return Headline(
-            f"Put {counted(self.n, 'trace')} in the queue {self.queue!r}, {how} {among}.",
+            f"Put {count(self.n, 'trace')} in the queue {self.queue!r}, {how} {among}.",
             "good",
             "Once they are answered, run `judgekit evaluate`.",
         )

@@ -4,19 +4,24 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 from mlflow.entities import Trace, TraceInfo
 
-from mlflow_judgekit.core.errors import InputError, require_count
+from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.example import Example
-from mlflow_judgekit.labels.assessments import example_of, is_traffic
+from mlflow_judgekit.labels.assessments import example_of
 from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.columns import KNOWN, find_columns
 from mlflow_judgekit.labels.files import MAX_ROWS
 from mlflow_judgekit.labels.labelset import LabelSet, Skip, Skipped, tally
-from mlflow_judgekit.labels.loading import KEPT_TRACES, NO_SPANS
+from mlflow_judgekit.labels.loading import (
+    KEPT_TRACES,
+    NO_SPANS,
+    find_traffic,
+    shared_experiment,
+    whole_traces,
+)
 from mlflow_judgekit.labels.rows import Entry, Problems, read_entry
 from mlflow_judgekit.labels.table import read_table
 from mlflow_judgekit.labels.traces import Selection, TraceStore
@@ -56,7 +61,9 @@ def read_answers(source: Any, settings: Mapping[str, Any], *, needed: str = "out
     if not items:
         raise InputError("The list of answers is empty. Check the search or the filter.")
     if all(isinstance(item, Trace) for item in items):
-        return _from_traces(items)
+        traces = whole_traces(items)
+        examples = (example_of(trace, None, (), keep=True) for trace in traces)
+        return _kept(examples, Counter(), shared_experiment(traces))
     if all(isinstance(item, Example) for item in items):
         return _kept(items, Counter(), None)
     if all(isinstance(item, dict) for item in items):
@@ -70,34 +77,20 @@ def read_answers(source: Any, settings: Mapping[str, Any], *, needed: str = "out
 
 def search_answers(selection: Selection, limit: int | None = None) -> Answers:
     """Load the active experiment's traces, oldest first. `limit` keeps the newest."""
-    if limit is not None:
-        require_count("limit", limit)
+    skips: Counter[Skip] = Counter()
     with store_errors():
         store = TraceStore(active_experiment_id())
-        found = filter(is_traffic, store.search(selection))
-        infos = list(islice(found, min(limit or MAX_ROWS + 1, MAX_ROWS + 1)))
+        infos = find_traffic(store, selection, MAX_ROWS + 1 if limit is None else limit, skips)
         if len(infos) > MAX_ROWS:
             raise InputError(f"Over {MAX_ROWS:,} traces match. Narrow them, or use score_spark.")
-        examples = _stored(store, infos[::-1])
-    skips = Counter({NO_SPANS: len(infos) - len(examples)})
+        examples = _stored(store, infos)
+    skips[NO_SPANS] += len(infos) - len(examples)
     return _kept(examples, skips, store.experiment_id)
 
 
 def _stored(store: TraceStore, infos: Sequence[TraceInfo]) -> list[Example]:
     keep = len(infos) <= KEPT_TRACES
     return [example_of(trace, None, (), keep=keep) for trace in store.with_spans(infos)]
-
-
-def _from_traces(given: Sequence[Trace]) -> Answers:
-    traces = {trace.info.trace_id: trace for trace in given}
-    examples = {key: example_of(trace, None, (), keep=True) for key, trace in traces.items()}
-    experiments = {trace.info.experiment_id for trace in given}
-    experiment_id = experiments.pop() if len(experiments) == 1 else None
-    if bare := [trace.info for trace in traces.values() if not trace.data.spans]:
-        with store_errors():
-            store = TraceStore(bare[0].experiment_id or active_experiment_id())
-            examples |= {example.id: example for example in _stored(store, bare)}
-    return _kept(examples.values(), Counter(), experiment_id)
 
 
 def _from_table(source: Any, settings: Mapping[str, Any], needed: str) -> Answers:

@@ -7,8 +7,9 @@ import pytest
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.example import Example
+from mlflow_judgekit.labels.loading import NOT_TRAFFIC
 from tests.support.graded import aligned, examples, judge, script
-from tests.support.labelling import app_trace
+from tests.support.labelling import app_trace, causes, correct, feedback
 
 # The judge is right on 80% of each class.
 LABELS = examples(32, wrong=8)
@@ -44,8 +45,7 @@ def test_the_rate_is_corrected_and_logged(scripted):
 
 def test_the_command_scores_the_stores_unlabelled_traces_and_changes_none(judgekit, experiment):
     jk.register_judge(judge())
-    rows = [{"outputs": f"<{w}> {n}", "label": w} for n, w in enumerate(["pass", "fail"] * 5)]
-    jk.import_labels([row | {"inputs": "Hello?"} for row in rows], "tone")
+    import_ten_labels()
     ids = [app_trace(f"<{word}>") for word in ("pass", "pass", "pass", "fail")]
     done = judgekit("estimate", "tone", "--since", "7d", "--by", "week", "--json")
     result = json.loads(done.stdout)
@@ -53,6 +53,56 @@ def test_the_command_scores_the_stores_unlabelled_traces_and_changes_none(judgek
     assert sum(period["n"] for period in result["periods"]) == 4
     assert "no unlabelled trace" in judgekit("estimate", "tone", "--tag", "env=prod").stderr
     assert not mlflow.get_trace(ids[0]).info.assessments
+
+
+def import_ten_labels():
+    rows = [{"outputs": f"<{w}> {n}", "label": w} for n, w in enumerate(["pass", "fail"] * 5)]
+    jk.import_labels([row | {"inputs": "Hello?"} for row in rows], "tone")
+
+
+def test_imported_rows_are_scored_only_where_the_app_has_no_traces():
+    import_ten_labels()
+    rows = [{"inputs": "Hello?", "outputs": f"<{w}> x", "label": None} for w in ("pass", "fail")]
+    jk.import_labels(rows, "tone")
+    assert jk.estimate(judge()).judged_rate == 0.5
+    jk.import_labels([{"inputs": "Hello?", "outputs": "<fail> y", "label": "pass"}], "speed")
+    for word in ("pass", "pass", "pass", "fail"):
+        app_trace(f"<{word}>")
+    result, scores = jk.estimate(judge()), jk.score(judge(), queue=False)
+    assert (result.n, result.rate, causes(result)[NOT_TRAFFIC[0]]) == (4, 0.75, 13)
+    assert (scores.n, scores.passed, causes(scores)[NOT_TRAFFIC[0]]) == (4, 3, 13)
+
+
+def test_labelling_the_routed_failures_does_not_raise_the_rate():
+    *_, failure = [app_trace(f"<{word}>") for word in ("pass", "pass", "pass", "fail")]
+    assert jk.score(judge()).queued == 1
+    feedback(failure, "fail")
+    import_ten_labels()
+    result = jk.estimate(judge())
+    assert (result.n, result.rate, result.labelled) == (4, 0.75, 10)
+
+
+def test_corrections_of_a_verdict_count_and_are_pointed_out():
+    import_ten_labels()
+    app_trace("<pass>")
+    corrected, also_labelled = app_trace("<pass>"), app_trace("<pass>")
+    feedback(also_labelled, "fail", by="abe")
+    for trace_id in (corrected, also_labelled):
+        correct(feedback(trace_id, "pass", kind="LLM_JUDGE", by="model"), "fail")
+    for result in (jk.estimate(judge()), jk.check_labels("tone"), jk.load_labels("tone")):
+        assert result.corrections == 1
+        assert "On 1 trace, the label is a correction" in result.to_markdown()
+
+
+def test_the_command_has_the_options_that_a_files_errors_name(judgekit, tmp_path):
+    jk.register_judge(judge())
+    import_ten_labels()
+    path = tmp_path / "replies.csv"
+    path.write_text("質問,回答\n元気？,<pass>\n元気？,<fail>\n", encoding="cp932")
+    assert "--encoding" in judgekit("estimate", "tone", str(path)).stderr
+    options = ("--encoding", "cp932", "--inputs", "質問", "--outputs", "回答", "--json")
+    result = json.loads(judgekit("estimate", "tone", str(path), *options).stdout)
+    assert (result["n"], result["rate"]) == (2, 0.5)
 
 
 def test_a_stored_evaluation_saves_the_calls_on_labels(scripted):
@@ -124,6 +174,7 @@ def test_labels_that_the_judge_learned_from_are_left_out():
         ({"by": "day", "traces": [Example("a", "q", "r")]}, "Only traces have a time"),
         ({"sample": 0}, "sample must be"),
         ({"since": "7d"}, "Filters choose among stored traces"),
+        ({"traces": None, "encoding": "cp932"}, "'encoding' is for a file"),
         ({"snce": "7d"}, "no option 'snce'"),
         ({"traces": None}, "no unlabelled trace"),
         ({"max_calls": 41}, "42"),
