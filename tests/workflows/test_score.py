@@ -9,7 +9,7 @@ from mlflow.genai import label_schemas, review_queues, scorer
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.labels.loading import load_examples
-from mlflow_judgekit.workflows.routing import is_high_risk
+from mlflow_judgekit.workflows.score.routing import is_high_risk
 from tests.support.endpoint import refusal
 from tests.support.rubrics import CRITERIA, faq_rubric, log_answer, marked_scores, row
 
@@ -140,7 +140,7 @@ def test_a_copy_that_was_stored_without_its_text_is_finished(rubric, monkeypatch
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("mlflow_judgekit.workflows.routing_queue.write_traces", cut_short)
+        patch.setattr("mlflow_judgekit.workflows.score.routing_queue.write_traces", cut_short)
         with pytest.raises(KeyboardInterrupt):
             jk.score(rubric, ROWS[:3])
     jk.score(rubric, ROWS[:3])

@@ -10,7 +10,7 @@ from typing import Any
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.scale import FAIL, PASS_FAIL, spelling
 from mlflow_judgekit.judges.rubric import TOTAL
-from mlflow_judgekit.workflows.score_grading import Grade, Grader
+from mlflow_judgekit.workflows.score.grading import Grade, Grader
 
 NO_VERDICT = "no verdict"
 HIGH_RISK = "high-risk"

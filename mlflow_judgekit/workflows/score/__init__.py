@@ -12,6 +12,12 @@ from mlflow_judgekit.core.record import UNLISTED
 from mlflow_judgekit.core.verdict import Usage
 from mlflow_judgekit.judges.registry import JudgeLike
 from mlflow_judgekit.judges.rubric import Rubric
+from mlflow_judgekit.labels.answers import (
+    Answers,
+    file_settings,
+    read_answers,
+    search_answers,
+)
 from mlflow_judgekit.labels.labelset import Skipped
 from mlflow_judgekit.labels.traces import Selection
 from mlflow_judgekit.report.document import Document
@@ -21,17 +27,11 @@ from mlflow_judgekit.scoring.runner import Runner
 from mlflow_judgekit.tracking.feedback import TraceFeedback
 from mlflow_judgekit.tracking.links import run_url, trace_url
 from mlflow_judgekit.tracking.runs import Run
-from mlflow_judgekit.workflows.routing import Answer, Router, Rule
-from mlflow_judgekit.workflows.routing_queue import Routed, send_to_people
-from mlflow_judgekit.workflows.score_answers import (
-    Answers,
-    file_settings,
-    read_answers,
-    search_answers,
-)
-from mlflow_judgekit.workflows.score_grading import Grade, Grader
-from mlflow_judgekit.workflows.score_report import explanation, scores_document
-from mlflow_judgekit.workflows.score_trust import Trust, trust_in
+from mlflow_judgekit.workflows.score.grading import Grade, Grader
+from mlflow_judgekit.workflows.score.report import explanation, scores_document
+from mlflow_judgekit.workflows.score.routing import Answer, Router, Rule
+from mlflow_judgekit.workflows.score.routing_queue import Routed, send_to_people
+from mlflow_judgekit.workflows.score.trust import Trust, trust_in
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,8 +11,8 @@ from mlflow_judgekit.labels.table import Table, read_table
 from mlflow_judgekit.report.document import Document
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.rows import Rows
-from mlflow_judgekit.workflows.agreement_file import Recorded
-from mlflow_judgekit.workflows.agreement_report import agreement_document
+from mlflow_judgekit.workflows.agreement.file import Recorded
+from mlflow_judgekit.workflows.agreement.report import agreement_document
 
 # A column's name, several with commas between them, or a list of names.
 Columns = str | Sequence[str]

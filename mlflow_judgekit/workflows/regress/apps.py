@@ -17,11 +17,11 @@ from typing import Any
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.example import Example
+from mlflow_judgekit.labels.answers import Answers, is_blank, read_answers, search_answers
 from mlflow_judgekit.labels.cells import as_content
 from mlflow_judgekit.labels.traces import Selection
 from mlflow_judgekit.report.progress import progress
 from mlflow_judgekit.scoring.failures import redact
-from mlflow_judgekit.workflows.score_answers import Answers, is_blank, read_answers, search_answers
 
 Predict = Callable[..., Any]
 # The tag under which an answer that was never given keeps the app's error.

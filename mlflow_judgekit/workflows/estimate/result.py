@@ -25,7 +25,7 @@ from mlflow_judgekit.report.document import (
 )
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.text import count, percent
-from mlflow_judgekit.workflows.estimate_periods import Period, Trend
+from mlflow_judgekit.workflows.estimate.periods import Period, Trend
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,8 +8,8 @@ from mlflow_judgekit.report.document import Block, Cell, Document, Headline, Lin
 from mlflow_judgekit.report.rows import as_cell
 from mlflow_judgekit.report.sections import usage_note
 from mlflow_judgekit.report.text import count, number
-from mlflow_judgekit.workflows.score_grading import Grade, Grader
-from mlflow_judgekit.workflows.score_trust import trust_blocks
+from mlflow_judgekit.workflows.score.grading import Grade, Grader
+from mlflow_judgekit.workflows.score.trust import trust_blocks
 
 if TYPE_CHECKING:
     from mlflow_judgekit.workflows.score import ScoredAnswer, Scores

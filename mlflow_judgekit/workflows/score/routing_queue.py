@@ -13,7 +13,7 @@ from mlflow_judgekit.labels.queues import add_to_queue
 from mlflow_judgekit.labels.traces import TraceStore, chunks
 from mlflow_judgekit.labels.writing import build_trace, trace_id_for, write_spans, write_traces
 from mlflow_judgekit.tracking.store import store_errors
-from mlflow_judgekit.workflows.score_grading import Grader
+from mlflow_judgekit.workflows.score.grading import Grader
 
 PICKED = "routed"
 _BATCH = 200

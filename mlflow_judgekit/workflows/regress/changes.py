@@ -7,7 +7,7 @@ from statistics import fmean
 from mlflow_judgekit.core.errors import JudgeError
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.stats import paired
-from mlflow_judgekit.workflows.score_grading import Grade, Grader
+from mlflow_judgekit.workflows.score.grading import Grade, Grader
 
 # A criterion cannot show a gain if both apps score in its top quarter this often.
 CEILING_SHARE = 0.95

@@ -9,18 +9,18 @@ from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.judges.registry import JudgeLike
 from mlflow_judgekit.judges.rubric import Rubric
+from mlflow_judgekit.labels.answers import Answers, file_settings, is_blank, read_answers
 from mlflow_judgekit.labels.labelset import Skip, Skipped, tally
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.scoring.runner import Runner
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
-from mlflow_judgekit.workflows.regress_apps import APP_ERROR, Predict, ask, open_version
-from mlflow_judgekit.workflows.regress_changes import Row, find_changes
-from mlflow_judgekit.workflows.regress_pairs import Question, category_weights, pair_questions
-from mlflow_judgekit.workflows.regress_result import Regression, worse_answer
-from mlflow_judgekit.workflows.score_answers import Answers, file_settings, is_blank, read_answers
-from mlflow_judgekit.workflows.score_grading import Grader
-from mlflow_judgekit.workflows.score_trust import trust_in
+from mlflow_judgekit.workflows.regress.apps import APP_ERROR, Predict, ask, open_version
+from mlflow_judgekit.workflows.regress.changes import Row, find_changes
+from mlflow_judgekit.workflows.regress.pairs import Question, category_weights, pair_questions
+from mlflow_judgekit.workflows.regress.result import Regression, worse_answer
+from mlflow_judgekit.workflows.score.grading import Grader
+from mlflow_judgekit.workflows.score.trust import trust_in
 
 _FIGURES = ("n", "old", "new", "delta", "delta_low", "delta_high")
 _LOGGED_CATEGORIES = 100

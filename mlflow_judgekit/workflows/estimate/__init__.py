@@ -16,6 +16,7 @@ from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL
 from mlflow_judgekit.core.verdict import Usage, runs_of
 from mlflow_judgekit.judges.identity import JudgeInfo
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
+from mlflow_judgekit.labels.answers import file_settings
 from mlflow_judgekit.labels.files import read_examples
 from mlflow_judgekit.labels.labelset import LabelSet, Skipped
 from mlflow_judgekit.labels.loading import load_examples
@@ -25,12 +26,11 @@ from mlflow_judgekit.scoring.runner import Batch, Runner
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.workflows.compare import evaluations_of
-from mlflow_judgekit.workflows.estimate_periods import period_starts, rates_by_period
-from mlflow_judgekit.workflows.estimate_result import Estimate
+from mlflow_judgekit.workflows.estimate.periods import period_starts, rates_by_period
+from mlflow_judgekit.workflows.estimate.result import Estimate
 from mlflow_judgekit.workflows.evaluate import judge_run
 from mlflow_judgekit.workflows.evaluation import Evaluation, load_evaluation
 from mlflow_judgekit.workflows.lineage import lineage_of
-from mlflow_judgekit.workflows.score_answers import file_settings
 from mlflow_judgekit.workflows.scored import Scored, gradable, scale_for
 
 # With fewer labels of either kind, the interval would span nearly every rate.

@@ -23,8 +23,8 @@ from mlflow_judgekit.scoring.runner import Batch, Runner
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 from mlflow_judgekit.workflows.compare import stored_or_judge
 from mlflow_judgekit.workflows.evaluation import Evaluation
-from mlflow_judgekit.workflows.review_picks import Candidate, contested, disputed, flipping
-from mlflow_judgekit.workflows.review_result import Review, ReviewItem
+from mlflow_judgekit.workflows.review.picks import Candidate, contested, disputed, flipping
+from mlflow_judgekit.workflows.review.result import Review, ReviewItem
 
 PICKS = (RANDOM, "flips", "disagree", "conflicts")
 _NO_VERDICT = ("Calls that gave no verdict", "`judgekit evaluate` shows why a judge's calls fail.")

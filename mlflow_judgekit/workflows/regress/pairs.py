@@ -11,8 +11,8 @@ from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.core.scale import spelling
+from mlflow_judgekit.labels.answers import is_blank
 from mlflow_judgekit.labels.labelset import Skip
-from mlflow_judgekit.workflows.score_answers import is_blank
 
 UNCATEGORISED = "(none)"
 _CATEGORY_TAGS = ("category", "カテゴリ", "カテゴリー", "分類")

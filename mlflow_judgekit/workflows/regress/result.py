@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.core.verdict import Usage
+from mlflow_judgekit.labels.answers import Answers
 from mlflow_judgekit.labels.labelset import Skipped
 from mlflow_judgekit.report.document import Document
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.rows import Rows, as_cell
 from mlflow_judgekit.stats.paired import Change
 from mlflow_judgekit.tracking.links import trace_url
-from mlflow_judgekit.workflows.regress_apps import APP_ERROR
-from mlflow_judgekit.workflows.regress_changes import Graded, Row, total
-from mlflow_judgekit.workflows.regress_report import headline, regression_document
+from mlflow_judgekit.workflows.regress.apps import APP_ERROR
+from mlflow_judgekit.workflows.regress.changes import Graded, Row, total
+from mlflow_judgekit.workflows.regress.report import headline, regression_document
 from mlflow_judgekit.workflows.score import grade_columns
-from mlflow_judgekit.workflows.score_answers import Answers
-from mlflow_judgekit.workflows.score_grading import NO_ANSWER, Grader
-from mlflow_judgekit.workflows.score_report import remarks
-from mlflow_judgekit.workflows.score_trust import Trust
+from mlflow_judgekit.workflows.score.grading import NO_ANSWER, Grader
+from mlflow_judgekit.workflows.score.report import remarks
+from mlflow_judgekit.workflows.score.trust import Trust
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -21,11 +21,11 @@ from mlflow_judgekit.report.rows import as_cell
 from mlflow_judgekit.report.sections import usage_note
 from mlflow_judgekit.report.text import count, number, percent, shorten
 from mlflow_judgekit.stats.paired import Change
-from mlflow_judgekit.workflows.score_report import points
-from mlflow_judgekit.workflows.score_trust import trust_blocks
+from mlflow_judgekit.workflows.score.report import points
+from mlflow_judgekit.workflows.score.trust import trust_blocks
 
 if TYPE_CHECKING:
-    from mlflow_judgekit.workflows.regress_result import Regression
+    from mlflow_judgekit.workflows.regress.result import Regression
 
 _NAMED = 5
 _DRAWN = 15
