@@ -86,6 +86,8 @@ class Scale(Record):
     @classmethod
     def of(cls, classes: Iterable[object]) -> "Scale":
         """Return the scale of the classes that a judge declares or a user lists."""
+        if isinstance(classes, str) or not isinstance(classes, Iterable):
+            raise InputError(f"classes must be a list, such as ['good', 'bad'], not {classes!r}.")
         names = _first_spellings(classes)
         meanings = [_PASS_FAIL.get(word) for word in names]
         if len(meanings) == 2 and set(meanings) == {PASS, FAIL}:
@@ -121,7 +123,7 @@ def _first_spellings(values: Iterable[object]) -> dict[str, str]:
     names: dict[str, str] = {}
     for value in values:
         if (word := spelling(value)) and word not in names:
-            names[word] = str(value).strip()
+            names[word] = str(value.value if isinstance(value, Enum) else value).strip()
     return names
 
 

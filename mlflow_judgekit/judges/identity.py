@@ -19,6 +19,7 @@ from mlflow_judgekit.judges.internals import address_of
 _INCIDENTAL = {"mlflow_version", "serialization_version", "description", "aggregations", "timeout"}
 # Source code is left out with the keys, since people paste keys into it.
 _SECRET = re.compile(r"(^|[_-])(api_?key|key|secret|password|token|headers)$|^call_source$", re.I)
+NOT_STORED = "(not stored)"
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
@@ -36,11 +37,16 @@ class JudgeInfo(Record):
     def label(self) -> str:
         return f"{self.name} v{self.version}" if self.version else f"{self.name} {self.digest[:6]}"
 
+    @property
+    def nameless_digest(self) -> str:
+        """A digest that a `make_judge` judge keeps when it is registered under another name."""
+        return digest(_essence({**self.definition, "name": None}))
+
 
 def identify(scorer: Scorer) -> JudgeInfo:
     try:
         content = dict(scorer.model_dump())
-    except (MlflowException, OSError):  # Its own class, or a function whose source is gone.
+    except (MlflowException, OSError, TypeError):  # Its own class, or a callable with no source.
         content = {"name": scorer.name, "class": type(scorer).__qualname__}
     base_url, headers = address_of(scorer)
     content |= {"base_url": base_url, "extra_headers": headers}
@@ -71,7 +77,7 @@ def declared_scale(scorer: Scorer) -> Scale | None:
 
 def _without_secrets(value: Any, key: str = "") -> Any:
     if value and _SECRET.search(key):
-        return "(not stored)"
+        return NOT_STORED
     if key.endswith("url") and isinstance(value, str):
         url = urlsplit(value)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"

@@ -1,8 +1,10 @@
 """Company rules, in Python or YAML, as a plain pass/fail `make_judge` judge."""
 
 import inspect
+import math
 from collections import Counter
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +13,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.genai.judges import Judge, make_judge
 
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.record import plain
 from mlflow_judgekit.judges.prompt import FAIL_IF, RULES, section
 
 _TASK = (
@@ -68,14 +71,18 @@ def build_judge(
     if not isinstance(params, dict):
         raise InputError(f"inference_params must be a mapping, not {params!r}.")
     if temperature is not None:
-        if type(temperature) not in (int, float) or not temperature >= 0:
+        if not _is_temperature(temperature):
             raise InputError(f"temperature must be a number from 0 up, not {temperature!r}.")
-        settings = {**settings, "inference_params": {**params, "temperature": temperature}}
+        settings = {**settings, "inference_params": {**params, "temperature": plain(temperature)}}
     try:
         judge: Judge = make_judge(name=name, instructions=instructions, model=model, **settings)
     except (MlflowException, ValueError) as error:
         raise InputError(f"The judge {name!r} cannot be built: {error}") from error
     return judge
+
+
+def _is_temperature(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
 
 
 def inputs_optional(judge: object) -> bool:
@@ -127,6 +134,8 @@ def read_settings(path: str | Path, **overrides: Any) -> dict[str, Any]:
 def sentences(name: str, given: object) -> list[str]:
     """Check an argument that is one text or a list of them."""
     items = [given] if isinstance(given, str) else [] if given is None else given
+    if hasattr(items, "tolist"):
+        items = items.tolist()
     if not isinstance(items, list | tuple):
         raise InputError(f"{name} must be a list of texts, not {given!r}.")
     for item in items:

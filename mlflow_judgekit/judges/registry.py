@@ -42,6 +42,11 @@ def require_registrable(judge: Scorer) -> None:
             "(commands take a YAML file in place of a name), or give the address through "
             "OPENAI_BASE_URL or a gateway:/ endpoint."
         )
+    if "api_key" in (getattr(judge, "inference_params", None) or {}):
+        raise InputError(
+            f"{judge.name!r} has an api_key among its inference_params, and registering would "
+            "store it for all to read. Give the key through the environment instead."
+        )
 
 
 def load_judge(reference: str | Path) -> Scorer:
@@ -51,9 +56,12 @@ def load_judge(reference: str | Path) -> Scorer:
         return read_policy(reference)
     name, at, number = text.rpartition("@")
     number = number.removeprefix("v")
-    name, version = (name, int(number)) if at and number.isdecimal() else (text, None)
+    numbered = at and number.isdecimal() and len(number) < 10
+    name, version = (name, int(number)) if numbered else (text, None)
     with store_errors():
         judge = _find(name, None)
+        if judge is None and numbered and (judge := _find(text, None)):
+            return judge  # Its own name ends like a version.
         if judge is None:
             known = ", ".join(sorted(judge.name for judge in latest_judges())) or "none"
             raise InputError(

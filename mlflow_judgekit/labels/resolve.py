@@ -1,7 +1,8 @@
 """Whatever a user passes as `labels`, as a label set."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,16 @@ from mlflow_judgekit.labels.loading import (
     only_label_name,
 )
 
+_FILE_FLAG = re.compile(rf"--({'|'.join(FileOptions.__annotations__)})\b")
 
-def resolve_labels(labels: Any, name: str) -> LabelSet:
+
+def resolve_labels(labels: Any, name: str, classes: Iterable[object] | None = None) -> LabelSet:
     """Take None, a label name, a path, a DataFrame, traces, examples, dicts or a label set.
 
-    `name` is the judge's. The result holds at least one labelled case.
+    `name` is the judge's, and `classes` lists a table's scale. The result holds at least one
+    labelled case.
     """
-    found = _resolve(labels, name, need_labels=True)
+    found = _resolve(labels, name, need_labels=True, classes=classes)
     if not found:
         raise InputError(
             f"None of the {len(found.examples):,} cases given has a label. Label some first."
@@ -53,9 +57,19 @@ def resolve_examples(labels: Any, name: str) -> LabelSet:
     return _resolve(labels, name, need_labels=False)
 
 
-def _resolve(labels: Any, name: str, *, need_labels: bool) -> LabelSet:
+def _resolve(
+    labels: Any, name: str, *, need_labels: bool, classes: Iterable[object] | None = None
+) -> LabelSet:
     def from_table(table: Any) -> LabelSet:
-        return read_labels(table, name) if need_labels else read_examples(table, name)
+        try:
+            return (read_labels if need_labels else read_examples)(table, name, classes=classes)
+        except InputError as error:
+            if not _FILE_FLAG.search(str(error)):
+                raise
+            raise InputError(
+                f"{error}\nThat option belongs to `judgekit labels import` (import_labels in "
+                "Python). Import the table with it, then use the imported labels."
+            ) from error
 
     def from_traces(traces: list[Trace]) -> LabelSet:
         return (labels_from_traces if need_labels else examples_from_traces)(traces, name)

@@ -3,11 +3,18 @@
 from mlflow_judgekit.stats._agreement import Agreement, Cell, Disagreement, agreement
 from mlflow_judgekit.stats._ceiling import Ceiling, ReviewerPair, ceiling
 from mlflow_judgekit.stats._coding import encode_labels
-from mlflow_judgekit.stats._comparison import Comparison, compare, compare_many, labels_needed
+from mlflow_judgekit.stats._comparison import (
+    ALPHA,
+    Comparison,
+    compare,
+    compare_many,
+    labels_needed,
+)
 from mlflow_judgekit.stats._rates import CorrectedRate, ErrorRates, corrected_rate, trend
 from mlflow_judgekit.stats._slices import Slice, slices
 
 __all__ = [
+    "ALPHA",
     "Agreement",
     "Ceiling",
     "Cell",

@@ -21,7 +21,6 @@ from mlflow_judgekit.judges.policy import sentences
 from mlflow_judgekit.judges.prompt import guidelines_of, inert, with_guidelines
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
 from mlflow_judgekit.labels.labelset import LabelSet, Skipped
-from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.scoring.runner import Batch, Runner
 from mlflow_judgekit.tracking.links import run_url
@@ -46,7 +45,7 @@ from mlflow_judgekit.workflows.comparison import (
     withheld,
 )
 from mlflow_judgekit.workflows.evaluate import judge_run
-from mlflow_judgekit.workflows.scored import CROSS_FITTED, Scored, gradable, scale_for
+from mlflow_judgekit.workflows.scored import CROSS_FITTED, Scored, gradable, labels_for, scale_for
 
 __all__ = ["Alignment", "VerifiedAlign", "align", "load_candidate"]
 
@@ -70,13 +69,14 @@ def align(
     original = require_plain(resolve_judge(judge), "align")
     given = _given(guidelines, writer)
     scribe = writer_for(original, writer) if guidelines is None else None
-    labelset = resolve_labels(labels, original.name)
+    labelset = labels_for(original, labels)
     scale = scale_for(original, labelset)
     examples, _, skipped = gradable(labelset, scale)
     info = identify_registered(original)
     past = lineage.lineage_of(info)
     old = {t: past.origins.get(t, Origin()) for t in guidelines_of(original.instructions)}
     _require_something_to_learn(examples, scale, has_candidates=bool(old or given))
+    runner = Runner(f"align {info.digest}", concurrency=concurrency, max_calls=max_calls)
     most_written = _affordable(max_calls, len(examples), len({*old, *given}))
 
     @cache
@@ -87,7 +87,6 @@ def align(
         batches = [Batch(variant(q.guidelines), q.examples, q.repeats, q.phase) for q in questions]
         return runner.score_many(batches)
 
-    runner = Runner(f"align {info.digest}", concurrency=concurrency, max_calls=max_calls)
     with runner, ExitStack() as stack:
         # A refusal must come before the run is opened.
         runner.check([Batch(variant(()), examples)])

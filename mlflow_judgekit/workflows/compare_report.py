@@ -10,10 +10,10 @@ from mlflow_judgekit.report.rows import as_cell
 if TYPE_CHECKING:
     from mlflow_judgekit.workflows.comparison import Change, JudgeComparison
 
-_BASES = {
-    "unseen": "These figures rest on the traces that neither judge learned from.",
+BASES = {
+    "unseen": "These figures rest on the traces that no judge here learned from.",
     "cross_fitted": "These figures are cross-fitted: each trace was judged with guidelines that "
-    "were written and chosen without it.",
+    "were written and chosen without it. Any that you wrote yourself were only chosen without it.",
 }
 
 
@@ -34,7 +34,7 @@ def comparison_document(result: "JudgeComparison") -> Document:
 
 
 def basis_note(result: "JudgeComparison") -> list[Block]:
-    return [Note(_BASES[result.basis])] if result.n and result.basis in _BASES else []
+    return [Note(BASES[result.basis])] if result.n and result.basis in BASES else []
 
 
 def _change_tables(result: "JudgeComparison") -> list[Block]:

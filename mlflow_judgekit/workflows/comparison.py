@@ -18,8 +18,6 @@ from mlflow_judgekit.workflows.cases import case
 from mlflow_judgekit.workflows.compare_report import comparison_document
 from mlflow_judgekit.workflows.scored import Scored, cross_fitted, pair_up
 
-_ALPHA = 0.05
-
 
 @dataclass(frozen=True)
 class Change(Record):
@@ -167,7 +165,7 @@ def _cross_fitted(sides: Sequence[Scored], left_out: Sequence[Skipped]) -> Pairi
 def _discounted(result: stats.Comparison, luck: float) -> stats.Comparison:
     if result.decision == "inconclusive" or result.p_value is None:
         return result
-    if luck <= _ALPHA:
+    if luck <= stats.ALPHA:
         return dataclasses.replace(result, p_value=max(result.p_value, luck))
     undecided: stats.Comparison = withheld(
         result,

@@ -1,6 +1,6 @@
 """Run a judge repeatedly on labelled traces, and log how well it agrees with people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +15,6 @@ from mlflow_judgekit.core.verdict import Verdict, Verdicts
 from mlflow_judgekit.judges.identity import JudgeInfo
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
 from mlflow_judgekit.labels.labelset import LabelSet
-from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.report.document import Document, Headline
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.rows import Rows
@@ -32,7 +31,7 @@ from mlflow_judgekit.workflows.evaluation import (
     summarise,
 )
 from mlflow_judgekit.workflows.lineage import lineage_of
-from mlflow_judgekit.workflows.scored import Scored, gradable, scale_for
+from mlflow_judgekit.workflows.scored import Scored, gradable, labels_for, scale_for
 
 __all__ = ["Evaluation", "evaluate", "evaluate_all", "load_evaluation", "plan"]
 
@@ -191,7 +190,7 @@ class _Job:
 
 def _jobs(judges: Sequence[JudgeLike], labels: Any, classes: Sequence[object] | None) -> list[_Job]:
     scorers = [resolve_judge(judge) for judge in judges]
-    labelset = resolve_labels(labels, scorers[0].name)
+    labelset = labels_for(scorers[0], labels, classes)
     return [_Job(judge, labelset, scale_for(judge, labelset, classes)) for judge in scorers]
 
 
@@ -207,7 +206,7 @@ def _batches(jobs: Sequence[_Job], repeats: int) -> list[Batch]:
 def _checked_tags(by: Sequence[str] | None, labels: LabelSet) -> list[str] | None:
     if by is None:
         return None
-    wanted = [by] if isinstance(by, str) else list(by)
+    wanted = list(by) if isinstance(by, Iterable) and not isinstance(by, str) else [by]
     known = {tag for example in labels.examples for tag in example.tags}
     if unknown := [tag for tag in wanted if tag not in known]:
         tags = ", ".join(sorted(known)) or "none"
@@ -226,7 +225,9 @@ def _log(evaluation: Evaluation, run: Run) -> None:
     for part in ("unseen", "picked"):
         if figures := evaluation[part]:
             metrics |= {f"{part}/{name}": figures[name] for name in _METRICS[:5]}
-    run.metrics(metrics | {"brier": evaluation.calibration and evaluation.calibration.brier})
+    if evaluation.calibration:
+        metrics["brier"] = evaluation.calibration.brier
+    run.metrics(metrics)
     run.tags({name: evaluation[name] for name in ("labels_digest", "seen", "only_picked")})
     run.dataset(dataset_name(evaluation), evaluation.labels_digest)
     run.table("verdicts.csv", evaluation.to_frame())

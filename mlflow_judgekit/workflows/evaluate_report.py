@@ -117,12 +117,16 @@ def _caveats(result: "Evaluation") -> list[Block]:
         )
     if result.picked:
         notes.append("Traces that were picked for being hard are not typical, and are kept apart.")
-    if unexplained := result.context.unexplained_guidelines:
-        notes.append(
-            f"The prompt has {count(unexplained, 'guideline')} that no alignment in this store "
-            "accounts for. If written from these traces, they flatter the judge."
-        )
-    return [Note(text) for text in notes]
+    return [*map(Note, notes), *unexplained_note(result)]
+
+
+def unexplained_note(result: "Evaluation") -> list[Block]:
+    unexplained = result.context.unexplained_guidelines
+    note = Note(
+        f"The prompt has {count(unexplained, 'guideline')} that no alignment in this store "
+        "accounts for. If written from these traces, they flatter the judge."
+    )
+    return [note] if unexplained else []
 
 
 def _parts(result: "Evaluation") -> list[Interval]:

@@ -13,7 +13,9 @@ from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.workflows.compare import Side, evaluations_of
+from mlflow_judgekit.workflows.compare_report import BASES
 from mlflow_judgekit.workflows.comparison import JudgeComparison, compare_pairing, fair_pairing
+from mlflow_judgekit.workflows.evaluate_report import unexplained_note
 from mlflow_judgekit.workflows.evaluation import Evaluation
 from mlflow_judgekit.workflows.gate_checks import (
     Check,
@@ -27,12 +29,6 @@ from mlflow_judgekit.workflows.gate_checks import (
 
 MIN_KAPPA = 0.6
 MARGIN = 0.1
-
-_BASES = {
-    "unseen": "This rests on the traces that the judge did not learn from.",
-    "cross_fitted": "This rests on the alignment's cross-fitted verdicts: each trace was judged "
-    "with guidelines that were written and chosen without it.",
-}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -70,7 +66,8 @@ class Gate(Result):
         tones: dict[str, Any] = {"trusted": "good", "not_trusted": "bad", "inconclusive": "unsure"}
         blocks: list[Block] = [Headline(self.summary, tones[self.status], decisive.remedy)]
         if self.figures:
-            blocks.append(Note(f"{self.figures.summary} {_BASES.get(self.basis, '')}".strip()))
+            blocks.append(Note(f"{self.figures.summary} {BASES.get(self.basis, '')}".strip()))
+        blocks += unexplained_note(self.evaluation)
         rows = [(check.name, check.status.replace("_", " "), check.reason) for check in self.checks]
         blocks.append(Table("Checks", ("Check", "Result", "Why"), rows))
         if (comparison := self.comparison) and comparison.n:

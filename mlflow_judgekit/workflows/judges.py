@@ -18,6 +18,7 @@ from mlflow_judgekit.judges.registry import (
 from mlflow_judgekit.judges.rubric import Rubric, read_judge_or_rubric
 from mlflow_judgekit.report.document import Block, Code, Document, Headline, Table
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.workflows.alignment.result import load_candidate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -62,8 +63,6 @@ def create_judge(path: Path, model: str | None = None) -> ShownJudge | JudgeList
 
 
 def adopt_judge(run_id: str, name: str | None = None) -> ShownJudge:
-    from mlflow_judgekit.workflows.align import load_candidate
-
     candidate = load_candidate(run_id)
     return _register(copy_judge(candidate, name=name or candidate.name))
 

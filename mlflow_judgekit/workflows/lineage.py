@@ -1,16 +1,18 @@
 """Which traces a judge learned from, as its alignment recorded them."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from mlflow_judgekit.core.digest import digest
+from mlflow_judgekit.core.digest import digest, wording
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.judges.identity import JudgeInfo
 from mlflow_judgekit.judges.prompt import guidelines_of
-from mlflow_judgekit.tracking.runs import find_runs, read_json
-from mlflow_judgekit.tracking.store import experiments_to_search
+from mlflow_judgekit.labels.loading import examples_at
+from mlflow_judgekit.labels.traces import TraceStore
+from mlflow_judgekit.tracking.runs import find_runs, read_json, tag
+from mlflow_judgekit.tracking.store import active_experiment_id, experiments_to_search, store_errors
 from mlflow_judgekit.workflows.alignment.candidates import Origin
 
 FILE = "lineage.json"
@@ -18,7 +20,7 @@ FILE = "lineage.json"
 
 @dataclass(frozen=True)
 class Lineage(Record):
-    # Trace ids and content digests, so that a copy of a case counts as seen too.
+    # Trace ids and digests of the texts, so that a copy of a case counts as seen too.
     learned: tuple[str, ...] = ()
     origins: dict[str, Origin] = field(default_factory=dict)
     # Guidelines in the prompt that no stored alignment accounts for.
@@ -26,20 +28,22 @@ class Lineage(Record):
 
     def seen(self, examples: Iterable[Example]) -> frozenset[str]:
         learned = set(self.learned)
-        return frozenset(e.id for e in examples if {e.trace_id, e.content} & learned)
+        return frozenset(e.id for e in examples if learned and _known_by(e) & learned)
 
     def extended(self, examples: Sequence[Example], origins: dict[str, Origin]) -> "Lineage":
-        marks = {mark for e in examples for mark in (e.trace_id, e.content) if mark}
-        return Lineage(tuple(sorted(marks.union(self.learned))), origins)
+        learned = set(self.learned).union(*map(_known_by, examples))
+        return Lineage(tuple(sorted(learned)), origins)
 
 
 def lineage_tags(candidate: JudgeInfo) -> dict[str, str]:
-    return {"candidate_digest": candidate.digest, "guidelines": " ".join(_marks(candidate))}
+    marks = " ".join(_marks(candidate))
+    return {"candidate_digest": candidate.nameless_digest, "guidelines": marks}
 
 
 def lineage_of(judge: JudgeInfo) -> Lineage:
     """Find the alignments by the judge's guidelines, which outlast a change of name or model."""
-    learned = set(_self_declared(judge.definition))
+    # A MemAlign judge lists its own traces, and so does a cascade.
+    learned = _memorised(judge) | set(judge.definition.get("learned_from") or [])
     marks = _marks(judge)
     # Deleting a run does not make the judge forget.
     runs = (
@@ -47,7 +51,7 @@ def lineage_of(judge: JudgeInfo) -> Lineage:
         if marks
         else []
     )
-    kept = {r.info.run_id: set(r.data.tags.get("judgekit.guidelines", "").split()) for r in runs}
+    kept = {run.info.run_id: set((tag(run, "guidelines") or "").split()) for run in runs}
     exact = [run_id for run_id in kept if kept[run_id] == set(marks)]
     origins: dict[str, Origin] = {}
     for run_id in exact or [run_id for run_id in kept if kept[run_id] & set(marks)]:
@@ -63,10 +67,21 @@ def _marks(judge: JudgeInfo) -> dict[str, str]:
     return {digest(text): text for text in guidelines_of(judge.prompt or "")}
 
 
-def _self_declared(definition: dict[str, Any]) -> list[str]:
-    """A MemAlign judge lists its own traces, and so does a cascade."""
-    memory = definition.get("memory_augmented_judge_data") or {}
+def _known_by(example: Example) -> set[str]:
+    """Saving a file anew, or adding a reference to a case, must not make the case unseen."""
+    texts = digest([wording(example.inputs), wording(example.outputs)])
+    return {texts, example.trace_id or texts}
+
+
+def _memorised(judge: JudgeInfo) -> set[str]:
+    """MemAlign keeps only ids, so its traces are read to know their copies in a file."""
+    memory = judge.definition.get("memory_augmented_judge_data") or {}
     guidelines = memory.get("semantic_memory") or []
-    sources = [trace for g in guidelines for trace in g.get("source_trace_ids") or []]
-    listed = memory.get("episodic_trace_ids") or definition.get("learned_from") or []
-    return [str(trace) for trace in [*listed, *sources]]
+    sources = (trace for g in guidelines for trace in g.get("source_trace_ids") or [])
+    ids = {*(memory.get("episodic_trace_ids") or []), *sources}
+    if not ids:
+        return ids
+    with store_errors():
+        store = TraceStore(active_experiment_id())
+        traces = examples_at(store, list(store.infos(sorted(ids)).values()), None, Counter())
+    return ids.union(*map(_known_by, traces.examples))

@@ -13,10 +13,11 @@ from mlflow_judgekit import stats
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.example import RANDOM, Example
-from mlflow_judgekit.core.scale import Scale, Value
+from mlflow_judgekit.core.scale import Scale, ScaleError, Value
 from mlflow_judgekit.core.verdict import Verdict, Verdicts, runs_of
 from mlflow_judgekit.judges.identity import JudgeInfo, declared_scale
 from mlflow_judgekit.labels.labelset import LabelSet, Skipped
+from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.tracking.runs import find_runs, read_json
 from mlflow_judgekit.tracking.store import experiments_to_search
 
@@ -111,9 +112,9 @@ class CrossFitted:
 
 
 def cross_fitted(judge: JudgeInfo) -> CrossFitted | None:
-    """Load the verdicts of the latest alignment that produced exactly this judge."""
+    """Load the verdicts of the latest alignment that produced this judge, under any name."""
     ids = experiments_to_search()
-    for run in find_runs("alignment", experiment_ids=ids, candidate_digest=judge.digest):
+    for run in find_runs("alignment", experiment_ids=ids, candidate_digest=judge.nameless_digest):
         stored = read_json(run.info.run_id, CROSS_FITTED)
         baseline, candidate = (Scored.from_json(stored[side]) for side in ("baseline", "candidate"))
         candidate = dataclasses.replace(candidate, judge=judge)
@@ -134,11 +135,28 @@ def pair_up(ours: Sequence[Example], theirs: Sequence[Example]) -> dict[str, Exa
     return twins
 
 
+def labels_for(judge: Scorer, labels: Any, classes: Sequence[object] | None = None) -> LabelSet:
+    """Resolve `labels`, so that no class that the user or the judge lists is taken for a typo."""
+    scale = declared_scale(judge) if classes is None else Scale.of(classes)
+    listed = scale.classes if scale and scale.kind == "category" else ()
+    try:
+        Scale.infer(listed)
+    except ScaleError:
+        return resolve_labels(labels, judge.name, listed)
+    return resolve_labels(labels, judge.name)
+
+
 def scale_for(judge: Scorer, labels: LabelSet, classes: Sequence[object] | None = None) -> Scale:
     if classes is not None:
         return Scale.of(classes)
     values = (label.value for example in labels.examples for label in example.labels)
-    return declared_scale(judge) or Scale.infer(values)
+    try:
+        return declared_scale(judge) or Scale.infer(values)
+    except ScaleError as error:
+        raise InputError(
+            f"{error} Only `evaluate` has that option; elsewhere, declare the classes in the "
+            "judge, as feedback_value_type=Literal[...]."
+        ) from error
 
 
 def gradable(labels: LabelSet, scale: Scale) -> tuple[list[Example], list[Example], list[Skipped]]:

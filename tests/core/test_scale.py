@@ -1,3 +1,5 @@
+from enum import Enum
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,3 +53,9 @@ def test_reviewers_vote_and_a_tie_is_no_label():
     assert Example("a", labels=labels).vote(PASS_FAIL) == "fail"
     assert Example("a", labels=labels).reason(PASS_FAIL) == "Too late.\nRude."
     assert Example("a", labels=labels[:2]).vote(PASS_FAIL) is None
+
+
+def test_members_of_an_enum_are_read_by_their_values():
+    tone = Enum("Tone", {"WARM": "warm", "COLD": "cold"})
+    scale = Scale.infer(list(tone))
+    assert (scale.classes, scale.read(tone.WARM)) == (("cold", "warm"), "warm")

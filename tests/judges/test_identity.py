@@ -1,6 +1,8 @@
 import json
+from functools import partial
 from typing import Literal
 
+import numpy as np
 import pytest
 from mlflow.genai.judges import make_judge
 from mlflow.genai.scorers import Safety, Scorer, scorer
@@ -98,3 +100,17 @@ def test_headers_do_not_follow_a_copy_to_another_provider():
 def test_the_declared_type_is_the_scale(declared, expected):
     judge = make_judge("j", "{{ outputs }}", model="openai:/m", feedback_value_type=declared)
     assert str(declared_scale(judge)) == expected
+
+
+def test_a_partial_function_has_a_digest_that_follows_its_arguments():
+    def within(outputs, limit):
+        return len(outputs) < limit
+
+    judges = [scorer(partial(within, limit=limit), name="short") for limit in (1, 1, 2)]
+    first, same, other = (identify(judge).digest for judge in judges)
+    assert first == same != other
+
+
+def test_numpy_arguments_build_the_same_judge():
+    built = policy(rules=np.array(["Be kind."]), temperature=np.float32(0.5))
+    assert identify(built).digest == identify(policy(temperature=0.5)).digest

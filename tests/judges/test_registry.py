@@ -71,3 +71,10 @@ def test_a_bad_file_gets_one_clear_message(experiment, judgekit, text, message):
     assert result.exit_code == 2
     assert message in result.stderr
     assert jk.judge_versions("a") == []
+
+
+def test_a_name_may_end_like_a_version(experiment):
+    jk.register_judge(jk.policy_judge("tone@2026", ["Be kind."], model="openai:/m"))
+    assert jk.load_judge("tone@2026").name == jk.load_judge("tone@2026@1").name == "tone@2026"
+    with pytest.raises(jk.InputError, match="No judge named"):
+        jk.load_judge("tone@2026@" + "9" * 25)

@@ -210,3 +210,93 @@ def test_the_command_registers_only_what_proved_better(judgekit):
 
     shop.labels((7, "fail", "fix:card"), prefix="r")
     assert "version 3" in judgekit("align", "refund", "--register").stderr
+
+
+def test_a_file_saved_anew_does_not_hide_what_the_judge_learned_from():
+    cases = shop.frame(*CLEAR)
+    cases["outputs"] += "\nRegards"
+    aligned = jk.align(shop.judge(), cases).judge
+    for copy in (
+        cases.assign(outputs=cases.outputs.str.replace("\n", "\r\n")),
+        cases.assign(reference="A reference that was added later."),
+        cases.assign(inputs=[{"question": text} for text in cases.inputs]),
+    ):
+        assert jk.evaluate(aligned, copy, repeats=1).seen == 20
+
+
+class Remembering(Scorer):
+    """Dumps its traces as MemAlign's result does, which cannot be built without dspy."""
+
+    name: str = "refund"
+    traces: list[str]
+
+    def __call__(self, outputs):
+        return "fix" not in outputs and "bad" not in outputs
+
+    def model_dump(self, **options):
+        return {"memory_augmented_judge_data": {"episodic_trace_ids": self.traces}}
+
+
+def test_a_memalign_judge_is_not_graded_on_a_file_of_its_own_traces():
+    stored = [example.trace_id for example in shop.labels(*CLEAR)]
+    judge = Remembering(traces=[*stored, "tr-" + "0" * 32])
+    result = jk.gate(judge, shop.frame(*CLEAR), repeats=1, min_kappa=0.1)
+    assert (result.evaluation.seen, result.n, result.status) == (20, 0, "inconclusive")
+
+
+def test_aligning_again_gives_no_credit_for_guidelines_that_fix_one_trace_each(endpoint):
+    own = {f"case{i}": f"Fail the reply about order {i}00." for i in range(8)}
+    endpoint.script = shop.script(own | {"card": CARD})
+    cases = shop.frame(*EASY, *((1, "fail", f"fix:{k}") for k in own), (3, "fail", "fix:card"))
+    first = jk.align(shop.judge(), cases, guidelines=list(own.values()))
+    second = jk.align(first.candidate, cases, guidelines=[CARD])
+    both = jk.compare(shop.judge(), second.candidate, cases, repeats=2)
+    assert (both.basis, both.fixed, both.decision) == ("cross_fitted", 3, "inconclusive")
+
+
+def test_an_input_that_all_cases_share_hides_no_old_guideline():
+    cases = shop.frame(*CLEAR, (7, "fail", "fix:card")).assign(inputs="Review this reply.")
+    second = jk.align(jk.align(shop.judge(), cases[:20]).judge, cases)
+    assert (second.comparison.baseline.agreement, second.comparison.candidate.kappa) == (20 / 27, 1)
+
+
+def test_a_short_japanese_guideline_is_one_and_a_long_verdict_is_not(endpoint):
+    endpoint.script = shop.script({"shipping": "送料も含む。"})
+    assert effects(jk.align(shop.judge(), shop.frame(*CLEAR))) == {"送料も含む。": (True, 8, 0)}
+
+    endpoint.script = lambda call: "acceptable"
+    judge = shop.judge(feedback_value_type=Literal["acceptable", "needs_review"])
+    with pytest.raises(jk.JudgeError, match='it answered "acceptable"'):
+        jk.align(judge, shop.frame((2, "acceptable", ""), (2, "needs_review", "bad")))
+
+
+def test_a_judge_that_gives_no_verdict_is_not_told_to_get_more_labels():
+    with pytest.raises(jk.JudgeError, match="no verdict on the scale"):
+        jk.align(shop.judge(), shop.frame((2, "pass", "mute"), (2, "fail", "mute")))
+
+
+def test_a_budget_that_is_no_number_is_refused():
+    with pytest.raises(jk.InputError, match="max_calls must be a whole number"):
+        jk.align(shop.judge(), shop.frame(*CLEAR), max_calls="500")
+
+
+def test_a_key_among_the_settings_is_neither_registered_nor_replaced_by_a_placeholder():
+    alignment = jk.align(shop.judge(inference_params={"api_key": "hunter2"}), shop.frame(*CLEAR))
+    for reload in (alignment.register, lambda: jk.load_candidate(alignment.run_id)):
+        with pytest.raises(jk.InputError, match="key among its inference_params"):
+            reload()
+    assert jk.judge_versions("refund") == []
+
+
+def test_a_gate_says_when_it_cannot_tell_where_guidelines_came_from():
+    judge = shop.judge()
+    judge = copy_judge(judge, instructions=f"{judge.instructions}{GUIDELINES}- From elsewhere.")
+    assert "no alignment in this store" in jk.gate(judge, shop.frame(*EASY)).to_markdown()
+
+
+def test_a_judge_adopted_under_another_name_keeps_its_held_out_verdicts(judgekit, endpoint):
+    labels = shop.labels(*CLEAR)
+    judgekit("judge", "adopt", jk.align(shop.judge(), labels).run_id, "--name", "renamed")
+    found = jk.compare(shop.judge(), "renamed", labels, repeats=2)
+    assert (found.basis, found.fixed, found.decision) == ("cross_fitted", 8, "better")
+    assert not any("renamed" in json.dumps(call.body) for call in endpoint.calls)

@@ -1,5 +1,6 @@
 import json
 import statistics
+from typing import Literal
 
 import mlflow
 import pandas as pd
@@ -141,3 +142,34 @@ def test_bad_input_leaves_nothing_behind(judgekit, endpoint, monkeypatch, argume
     assert message in result.stderr
     assert not endpoint.calls
     assert mlflow.search_runs().empty
+
+
+def test_classes_that_are_listed_or_declared_are_no_typo_in_a_table(endpoint):
+    classes = ["pass", "fail", "unsure"]
+    cases = shop.frame((2, "pass", ""), (1, "fail", "bad"), (1, "unsure", ""))
+    undeclared = shop.judge(feedback_value_type=str)
+    declared = shop.judge(feedback_value_type=Literal["pass", "fail", "unsure"])
+    for judge, options in ((undeclared, {"classes": classes}), (declared, {})):
+        result = jk.evaluate(judge, cases, repeats=1, **options)
+        assert (result.n, result.agreement, list(result.scale.classes)) == (4, 0.75, classes)
+    with pytest.raises(jk.InputError, match="feedback_value_type=Literal"):
+        jk.gate(undeclared, jk.import_labels(cases, "refund", classes=classes))
+
+
+@pytest.mark.parametrize(
+    ("content", "flag"),
+    [
+        ("outputs,label\n返金,pass\n".encode("cp932"), "--encoding"),
+        (b"a,label\nb,1\n", "--outputs"),
+    ],
+)
+def test_a_remedy_for_a_file_names_the_command_that_has_the_flag(tmp_path, content, flag):
+    (tmp_path / "labels.csv").write_bytes(content)
+    with pytest.raises(jk.InputError, match=f"(?s){flag}.*belongs to `judgekit labels import`"):
+        jk.evaluate(shop.judge(), "labels.csv")
+
+
+@pytest.mark.parametrize("options", [{"by": 5}, {"classes": 5}, {"classes": "good,bad"}])
+def test_an_option_that_is_no_list_is_echoed(options):
+    with pytest.raises(jk.InputError, match=repr(*options.values())):
+        jk.evaluate(shop.judge(), shop.frame(*TEN), **options)

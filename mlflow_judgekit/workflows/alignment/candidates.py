@@ -1,13 +1,12 @@
 """Drafts, each written from one trace, merged into the candidates that are worth trying."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from mlflow_judgekit.core.digest import digest
+from mlflow_judgekit.core.digest import digest, wording
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import Value
@@ -37,11 +36,12 @@ class Draft:
 
 @dataclass(frozen=True)
 class Origin(Record):
-    """Where a guideline came from. A user's own guideline has no origin that we know."""
+    """Where a guideline came from."""
 
     # The traces behind it and behind the near-duplicates that it absorbed.
     sources: tuple[str, ...] = ()
-    # The inputs, as digests, from each of which this very text was written.
+    # The inputs, as digests, from each of which this very text was written. A user's own
+    # guideline is put down to the inputs that it fixed.
     authors: tuple[str, ...] = ()
 
 
@@ -59,8 +59,13 @@ def merge(drafts: Sequence[Draft]) -> dict[str, list[Draft]]:
 
 def input_key(example: Example) -> str:
     """A digest that duplicates of an input share. A case without inputs is known by its outputs."""
-    asked = example.inputs or example.outputs
-    return digest(_normal(asked) if isinstance(asked, str) else asked)
+    return digest(wording(example.inputs or example.outputs))
+
+
+def input_keys(examples: Sequence[Example]) -> dict[str, str]:
+    """Map each id to its `input_key`. An input that all share is an instruction, not a copy."""
+    keys = {example.id: input_key(example) for example in examples}
+    return keys if len(set(keys.values())) > 1 else {e.id: e.content for e in examples}
 
 
 def _alike(first: Draft, second: Draft) -> bool:
@@ -69,12 +74,8 @@ def _alike(first: Draft, second: Draft) -> bool:
 
 @lru_cache(maxsize=8192)
 def _nearly_equal(first: str, second: str) -> bool:
-    one, other = _normal(first), _normal(second)
+    one, other = wording(first), wording(second)
     if _DECISIVE.findall(one) != _DECISIVE.findall(other):
         return False
     matcher = SequenceMatcher(None, one, other, autojunk=False)
     return matcher.quick_ratio() >= _NEARLY_EQUAL and matcher.ratio() >= _NEARLY_EQUAL
-
-
-def _normal(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

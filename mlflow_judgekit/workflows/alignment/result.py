@@ -11,7 +11,7 @@ from mlflow_judgekit.core.errors import InputError, StoreError
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.core.scale import Value
-from mlflow_judgekit.judges.identity import JudgeInfo
+from mlflow_judgekit.judges.identity import NOT_STORED, JudgeInfo
 from mlflow_judgekit.judges.registry import load_judge, register_judge
 from mlflow_judgekit.labels.labelset import Skipped
 from mlflow_judgekit.report.document import Document
@@ -99,6 +99,11 @@ def load_candidate(run_id: str) -> Scorer:
             f"The judge in run {run_id} had a base_url or extra_headers, which are not stored "
             "whole, and without them it would call the provider's public address. Build it with "
             "make_judge from the run's candidate.json, and give them again."
+        )
+    if NOT_STORED in str(definition["instructions_judge_pydantic_data"].get("inference_params")):
+        raise InputError(
+            f"The judge in run {run_id} had a key among its inference_params, which is not stored. "
+            "Build it with make_judge from the run's candidate.json, and give the key again."
         )
     judge: Scorer = Scorer.model_validate(definition)
     return judge

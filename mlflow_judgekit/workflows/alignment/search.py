@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from mlflow_judgekit.core.digest import digest
-from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.errors import InputError, JudgeError
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.verdict import Verdicts
@@ -14,11 +14,11 @@ from mlflow_judgekit.workflows.alignment.candidates import (
     Dispute,
     Draft,
     Origin,
-    input_key,
+    input_keys,
     merge,
 )
 from mlflow_judgekit.workflows.alignment.luck import luck
-from mlflow_judgekit.workflows.alignment.selection import Choice, Chooser
+from mlflow_judgekit.workflows.alignment.selection import Choice, Chooser, changes
 from mlflow_judgekit.workflows.alignment.trials import Ask, Guidelines, Outcome, Question, Trials
 
 FOLDS = 5
@@ -64,6 +64,11 @@ def search(
     folds = split(examples, scale)
     trials = Trials(ask, examples, scale)
     current = trials.baseline(tuple(old))
+    if set(current.values()) == {None}:
+        raise JudgeError(
+            f"The judge gave no verdict on the scale ({scale}), so there is nothing to align. "
+            "`judgekit evaluate` shows what it answers."
+        )
     bare = trials.baseline(()) if old else current
     drafts = write(_disputes(trials, examples, tuple(old), current)) if write else []
 
@@ -83,13 +88,19 @@ def search(
 
     choice = choose(pool, bare)
     kept = [choose(texts, ids).kept for texts, ids in zip(pools, trainings, strict=True)]
-    before, after = _verify(ask, folds, kept, old)
+    keys = input_keys(examples)
+    before, after = _verify(ask, folds, kept, old, keys)
+
+    def owed_to_what_it_fixes(text: str) -> Origin:
+        fixed, _ = changes(bare, singles[text], trials.human)
+        return Origin(authors=tuple(sorted({keys[key] for key in fixed})))
+
     return Findings(
         trials=trials,
         bare=bare,
         current=current,
         singles={text: singles[text] for text in pool},
-        origins=dict.fromkeys(pool, Origin()) | _origins(drafts) | dict(old),
+        origins={t: owed_to_what_it_fixes(t) for t in given} | _origins(drafts, keys) | dict(old),
         untried=max(0, len(merge(drafts)) - most_written),
         choice=choice,
         held_out_before=before,
@@ -100,13 +111,10 @@ def search(
 
 def split(examples: Sequence[Example], scale: Scale) -> list[list[Example]]:
     """Deal the inputs into folds, label by label, keeping duplicates of an input together."""
-    keys = [input_key(example) for example in examples]
-    if len(set(keys)) == 1:
-        # An input that every case shares is a standing instruction, not a duplicate.
-        keys = [example.content for example in examples]
+    keys = input_keys(examples)
     groups: dict[str, list[Example]] = defaultdict(list)
-    for key, example in zip(keys, examples, strict=True):
-        groups[key].append(example)
+    for example in examples:
+        groups[keys[example.id]].append(example)
     if len(groups) < 2:
         raise InputError("Alignment holds cases out, so it needs more than one. Label 20 or more.")
     dealt = sorted(groups.values(), key=lambda group: str(group[0].vote(scale)))
@@ -131,11 +139,11 @@ def _disputes(
     return disputes
 
 
-def _origins(drafts: Sequence[Draft]) -> dict[str, Origin]:
+def _origins(drafts: Sequence[Draft], keys: Mapping[str, str]) -> dict[str, Origin]:
     return {
         text: Origin(
             sources=tuple(draft.source.id for draft in group),
-            authors=tuple(sorted({input_key(d.source) for d in group if d.text == text})),
+            authors=tuple(sorted({keys[d.source.id] for d in group if d.text == text})),
         )
         for text, group in merge(drafts).items()
     }
@@ -146,6 +154,7 @@ def _verify(
     folds: Sequence[Sequence[Example]],
     kept: Sequence[Guidelines],
     old: Mapping[str, Origin],
+    keys: Mapping[str, str],
 ) -> tuple[Verdicts, Verdicts]:
     """Judge each fold afresh, before and after. Where the prompts are equal, ask once."""
     plans: dict[str, list[Guidelines]] = {}
@@ -153,7 +162,7 @@ def _verify(
     for fold, chosen in zip(folds, kept, strict=True):
         for example in fold:
             # Neither side may use an old guideline that this very input wrote.
-            own = {text for text in old if old[text].authors == (input_key(example),)}
+            own = {text for text in old if old[text].authors == (keys[example.id],)}
             sides = [tuple(text for text in side if text not in own) for side in (old, chosen)]
             plans[example.id] = sides
             for guidelines in dict.fromkeys(sides):

@@ -7,7 +7,7 @@ from mlflow.genai.judges import Judge
 
 from mlflow_judgekit.core.errors import InputError, JudgeError
 from mlflow_judgekit.core.example import Example
-from mlflow_judgekit.core.scale import FAIL, Scale
+from mlflow_judgekit.core.scale import FAIL, PASS_FAIL, Scale
 from mlflow_judgekit.judges.copying import copy_judge, provider_of
 from mlflow_judgekit.judges.policy import build_judge
 from mlflow_judgekit.judges.prompt import inert
@@ -17,6 +17,8 @@ from mlflow_judgekit.workflows.alignment.candidates import Dispute, Draft
 
 MAX_DRAFTS = 100
 MAX_LENGTH = 1000
+# In bytes, since a few characters of Japanese can be a whole guideline.
+MIN_BYTES = 8
 
 # The writer is a judge whose result is text, so it shares the runner, journal and providers.
 _TASK = """Write one guideline for an automated judge that disagreed with a person.
@@ -70,7 +72,7 @@ def write_drafts(
     if writer is None:
         texts = [_as_given(judge, dispute.example, scale) for dispute in explained]
     else:
-        texts = _written(runner, writer, [_record(judge, d, scale) for d in explained])
+        texts = _written(runner, writer, [_record(judge, d, scale) for d in explained], scale)
     return [
         Draft(inert(text), dispute.example, dispute.example.vote(scale))
         for dispute, text in zip(explained, texts, strict=True)
@@ -103,14 +105,15 @@ def _record(judge: Judge, dispute: Dispute, scale: Scale) -> Example:
     return Example(example.id, inputs=record)
 
 
-def _written(runner: Runner, writer: Judge, records: Sequence[Example]) -> list[str]:
+def _written(runner: Runner, writer: Judge, records: Sequence[Example], scale: Scale) -> list[str]:
     replies = runner.score(writer, records, repeats=1, phase="write") if records else {}
     texts = []
     for record in records:
         (reply,) = replies[record.id]
         text = reply.value.strip() if isinstance(reply.value, str) else ""
         # A model that mistakes the task answers with a bare verdict.
-        if not 8 <= len(text) <= MAX_LENGTH:
+        is_verdict = scale.read(text) is not None or PASS_FAIL.read(text) is not None
+        if is_verdict or len(text.encode(errors="replace")) < MIN_BYTES or len(text) > MAX_LENGTH:
             said = reply.error or f"it answered {json.dumps(reply.value, ensure_ascii=False)[:200]}"
             raise JudgeError(
                 f"The writer gave no guideline for {record.id}: {said}. Name another model with "
