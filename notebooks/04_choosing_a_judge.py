@@ -44,7 +44,7 @@ labels = jk.import_labels(jk.example_path("lookalike_en.csv"), "lookalike")
 # MAGIC %md
 # MAGIC ## 1. One prompt, two mechanisms
 # MAGIC A decision model gives a probability for each verdict, and no rationale. Set the widget to
-# MAGIC one that your workspace serves.
+# MAGIC one that your workspace serves. Use MLflow 3.19 or later: 3.17 cannot call one there.
 
 # COMMAND ----------
 

@@ -158,10 +158,15 @@ def agreement_estimate(human: Ints, votes: Ints) -> Estimate:
     share = figure(over_runs(ratio((votes == human[:, None]).sum(axis=0), used.sum(axis=0))))
     if share is None:
         return None, None, None
-    n, z = int(answered(votes).sum()), 1.959964
+    return share, *wilson(share, int(answered(votes).sum()))
+
+
+def wilson(share: float, n: int) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a share of `n` traces."""
+    z = 1.959964
     centre = (share * n + z * z / 2) / (n + z * z)
     half = z * (n * share * (1 - share) + z * z / 4) ** 0.5 / (n + z * z)
-    return share, min(max(centre - half, 0.0), share), max(min(centre + half, 1.0), share)
+    return min(max(centre - half, 0.0), share), max(min(centre + half, 1.0), share)
 
 
 def kappa_estimate(human: Ints, votes: Ints, seed: int) -> Estimate:

@@ -11,7 +11,6 @@ import numpy as np
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.stats._agreement import Agreement, measure
 from mlflow_judgekit.stats._coding import (
-    MISSING,
     Column,
     Floats,
     Ints,
@@ -20,6 +19,7 @@ from mlflow_judgekit.stats._coding import (
     answered,
     as_list,
     majority,
+    missing_as_wrong,
 )
 from mlflow_judgekit.stats._figures import Figures
 from mlflow_judgekit.stats._resampling import change_draws, gain_p_value, interval
@@ -177,10 +177,8 @@ class _Pair:
             return ""
         human, shared = self.labelled.human, self.shared
         table, _ = canonical(np.column_stack([human, self.before, self.after]))
-        # The wrong answer that costs most kappa is the commonest other class.
-        first, second = np.argsort(-np.bincount(table[:, 0], minlength=2), kind="stable")[:2]
-        table = np.where(table == MISSING, np.where(table[:, :1] == first, second, first), table)
-        if self._test(table[:, 0], *np.hsplit(table[:, 1:], [self.before.shape[1]])) > alpha:
+        filled = missing_as_wrong(table[:, 0], table[:, 1:])
+        if self._test(table[:, 0], *np.hsplit(filled, [self.before.shape[1]])) > alpha:
             return "The change does not hold once missing verdicts are counted as wrong."
         both = human[shared], self.before[shared], self.after[shared]
         if not shared.any() or (not shared.all() and self._test(*both) > alpha):

@@ -8,11 +8,11 @@ import numpy as np
 
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import PASS, Scale, Value
+from mlflow_judgekit.stats._agreement import wilson
 from mlflow_judgekit.stats._figures import Figures
 
 Probabilities = Mapping[str, float] | None
 BINS = 5
-_Z = 1.96
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,4 @@ def _claim(shares: Mapping[Value, float], label: Value, scale: Scale) -> tuple[f
 
 
 def _bin(n: int, stated: float, observed: float) -> Bin:
-    """With Wilson's 95% interval."""
-    middle = (observed * n + _Z**2 / 2) / (n + _Z**2)
-    half = _Z * (observed * (1 - observed) * n + _Z**2 / 4) ** 0.5 / (n + _Z**2)
-    return Bin(n, stated, observed, max(0.0, middle - half), min(1.0, middle + half))
+    return Bin(n, stated, observed, *wilson(observed, n))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlflow_judgekit.core.scale import Scale
-from mlflow_judgekit.stats._coding import MISSING, Column, Ints, Labelled, Runs
+from mlflow_judgekit.stats._coding import Column, Ints, Labelled, Runs, missing_as_wrong
 from mlflow_judgekit.stats._kappa import over_runs, run_kappas
 from mlflow_judgekit.stats._resampling import change_draws, interval
 from mlflow_judgekit.stats.thresholds import mistake_cost
@@ -39,16 +39,11 @@ def shortfalls(
     bounds: list[float | None] = []
     for place, votes in enumerate(tables):
         rivals = [table for i, table in enumerate(tables) if i != place and defined[i]]
-        own = _missing_as_wrong(labels, votes)
+        # A judge must not draw level by leaving the hard traces unanswered.
+        own = missing_as_wrong(labels, votes)
         bounds.append(max([0.0, *(bound(own, r) for r in rivals)]) if defined[place] else None)
     return bounds
 
 
 def _kappa(human: Ints, votes: Ints) -> float:
     return float(over_runs(run_kappas(human, votes)))
-
-
-def _missing_as_wrong(human: Ints, votes: Ints) -> Ints:
-    """A judge must not draw level by leaving the hard traces unanswered."""
-    first, second = np.argsort(-np.bincount(human), kind="stable")[:2]
-    return np.where(votes == MISSING, np.where(human == first, second, first)[:, None], votes)

@@ -16,7 +16,7 @@ from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.verdict import Verdicts
 from mlflow_judgekit.judges.copying import copy_judge, require_plain
-from mlflow_judgekit.judges.identity import JudgeInfo, identify
+from mlflow_judgekit.judges.identity import JudgeInfo, declared_scale, identify
 from mlflow_judgekit.judges.policy import sentences
 from mlflow_judgekit.judges.prompt import guidelines_of, inert, with_guidelines
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
@@ -45,7 +45,7 @@ from mlflow_judgekit.workflows.comparison import (
     withheld,
 )
 from mlflow_judgekit.workflows.evaluate import judge_run
-from mlflow_judgekit.workflows.scored import CROSS_FITTED, Scored, gradable, labels_for, scale_for
+from mlflow_judgekit.workflows.scored import CROSS_FITTED, Scored, gradable, labels_on, scale_for
 
 __all__ = ["Alignment", "VerifiedAlign", "align", "load_candidate"]
 
@@ -69,7 +69,7 @@ def align(
     original = require_plain(resolve_judge(judge), "align")
     given = _given(guidelines, writer)
     scribe = writer_for(original, writer) if guidelines is None else None
-    labelset = labels_for(original, labels)
+    labelset = labels_on(declared_scale(original), labels, original.name)
     scale = scale_for(original, labelset)
     examples, _, skipped = gradable(labelset, scale)
     info = identify_registered(original)

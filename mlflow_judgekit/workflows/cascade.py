@@ -14,7 +14,6 @@ from mlflow_judgekit.core.verdict import Verdict, Verdicts
 from mlflow_judgekit.judges.identity import declared_scale
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
 from mlflow_judgekit.labels.labelset import LabelSet, Skipped
-from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.scoring.cascade import CascadeScorer, cheap_answer
 from mlflow_judgekit.scoring.cascade_file import (
     Rule,
@@ -33,7 +32,7 @@ from mlflow_judgekit.workflows.compare import is_run_id
 from mlflow_judgekit.workflows.evaluate import judge_run
 from mlflow_judgekit.workflows.lineage import Lineage, lineage_of
 from mlflow_judgekit.workflows.ranking import distinct_labels
-from mlflow_judgekit.workflows.scored import gradable, scale_for
+from mlflow_judgekit.workflows.scored import gradable, labels_on, scale_for
 
 FILE = "cascade.json"
 # A judge that gives no probabilities is as sure as this many of its answers are alike.
@@ -68,7 +67,7 @@ def cascade(
         check_target(save)
     judges = resolve_judge(cheap), resolve_judge(strong)
     check_name(name := judges[1].name if name is None else name)
-    labelset = resolve_labels(labels, judges[1].name)
+    labelset = labels_on(declared_scale(judges[1]), labels, judges[1].name)
     scale = _shared_scale(*judges, labelset)
     infos = [identify_registered(judge) for judge in judges]
     lineage = Lineage(tuple(sorted({m for info in infos for m in lineage_of(info).learned})))

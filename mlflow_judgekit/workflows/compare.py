@@ -11,14 +11,13 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.judges.copying import copy_judge, provider_of
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
 from mlflow_judgekit.labels.labelset import LabelSet
-from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.tracking.links import run_url, runs_comparison_url
 from mlflow_judgekit.tracking.runs import Run, logged_run
 from mlflow_judgekit.workflows.comparison import JudgeComparison
 from mlflow_judgekit.workflows.evaluate import Evaluation, Plan, evaluate_all, load_evaluation, plan
 from mlflow_judgekit.workflows.evaluation import summarise
 from mlflow_judgekit.workflows.ranking import MARGIN, RankedPair, Ranking, check_terms, rank
-from mlflow_judgekit.workflows.scored import gradable
+from mlflow_judgekit.workflows.scored import gradable, labels_on
 
 # A judge, its name, an evaluation, or an evaluation's run id.
 Side = JudgeLike | Evaluation
@@ -72,7 +71,7 @@ def plan_comparison(
     sides = _sides(baseline, candidate, models)
     judges = [side for side in sides if not isinstance(side, Evaluation)]
     if done := [side for side in sides if isinstance(side, Evaluation)]:
-        labels = done[0].labels() if labels is None else resolve_labels(labels, done[0].labels_name)
+        labels = _labels_beside(done[0], labels)
     return plan(judges, labels, repeats=repeats) if judges else Plan(0, repeats, 0, 0)
 
 
@@ -96,11 +95,10 @@ def evaluations_of(
     loaded = [stored_or_judge(side) for side in sides]
     judges = [side for side in loaded if not isinstance(side, Evaluation)]
     done = [side for side in loaded if isinstance(side, Evaluation)]
-    if done and labels is not None:
-        labels = resolve_labels(labels, done[0].labels_name)
-        loaded = [_relabelled(s, labels) if isinstance(s, Evaluation) else s for s in loaded]
-    elif done:
-        labels = done[0].labels()
+    if done:
+        given, labels = labels, _labels_beside(done[0], labels)
+        if given is not None:
+            loaded = [_relabelled(s, labels) if isinstance(s, Evaluation) else s for s in loaded]
     fresh = iter(
         evaluate_all(judges, labels, repeats=repeats, concurrency=concurrency, max_calls=max_calls)
         if judges
@@ -114,6 +112,10 @@ def log_decision(comparison: JudgeComparison, run: Run) -> None:
     sides = {f"{side}/kappa": comparison[side].kappa for side in ("baseline", "candidate")}
     run.metrics({name: comparison[name] for name in names} | sides)
     run.tags({"decision": comparison.decision, "basis": comparison.basis})
+
+
+def _labels_beside(done: Evaluation, labels: Any) -> LabelSet:
+    return done.labels() if labels is None else labels_on(done.scale, labels, done.labels_name)
 
 
 def _relabelled(evaluation: Evaluation, labels: LabelSet) -> Evaluation:

@@ -12,7 +12,7 @@ from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.example import RANDOM, Example
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.verdict import Verdict, Verdicts
-from mlflow_judgekit.judges.identity import JudgeInfo
+from mlflow_judgekit.judges.identity import JudgeInfo, declared_scale
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.report.document import Document, Headline
@@ -31,7 +31,7 @@ from mlflow_judgekit.workflows.evaluation import (
     summarise,
 )
 from mlflow_judgekit.workflows.lineage import lineage_of
-from mlflow_judgekit.workflows.scored import Scored, gradable, labels_for, scale_for
+from mlflow_judgekit.workflows.scored import Scored, gradable, labels_on, scale_for
 
 __all__ = ["Evaluation", "evaluate", "evaluate_all", "load_evaluation", "plan"]
 
@@ -184,13 +184,15 @@ class _Job:
             ],
             unexplained_guidelines=len(self.lineage.unexplained),
             by=by,
+            corrections=sum(example.id in self.labels.corrected for example in self.examples),
         )
         return summarise(Scored(self.info, self.scale, self.examples, verdicts, seen), context)
 
 
 def _jobs(judges: Sequence[JudgeLike], labels: Any, classes: Sequence[object] | None) -> list[_Job]:
     scorers = [resolve_judge(judge) for judge in judges]
-    labelset = labels_for(scorers[0], labels, classes)
+    known = declared_scale(scorers[0]) if classes is None else Scale.of(classes)
+    labelset = labels_on(known, labels, scorers[0].name)
     return [_Job(judge, labelset, scale_for(judge, labelset, classes)) for judge in scorers]
 
 

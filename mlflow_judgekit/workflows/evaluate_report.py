@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mlflow_judgekit.labels.labelset import skipped_blocks
+from mlflow_judgekit.labels.labelset import correction_blocks, skipped_blocks
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Interval, Link, Note, Table
 from mlflow_judgekit.report.figures import estimate
@@ -117,7 +117,7 @@ def _caveats(result: "Evaluation") -> list[Block]:
         )
     if result.picked:
         notes.append("Traces that were picked for being hard are not typical, and are kept apart.")
-    return [*map(Note, notes), *unexplained_note(result)]
+    return [*map(Note, notes), *unexplained_note(result), *correction_blocks(result.corrections)]
 
 
 def unexplained_note(result: "Evaluation") -> list[Block]:

@@ -40,6 +40,7 @@ class Context:
     ceiling_labels: Sequence[dict[str, Any]]
     unexplained_guidelines: int
     by: Sequence[str] | None
+    corrections: int = 0
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -66,6 +67,8 @@ class Evaluation(stats.Agreement, Result):
     skipped: Sequence[Skipped]
     # The ids of the traces on which reviewers tie.
     conflicts: Sequence[str]
+    # How many labels exist only because someone corrected a judge's verdict.
+    corrections: int
     usage: Usage
     scored: Scored = field(metadata=UNLISTED)
     context: Context = field(metadata=UNLISTED)
@@ -141,6 +144,7 @@ def summarise(scored: Scored, context: Context) -> Evaluation:
         only_picked=not typical.examples,
         skipped=context.skipped,
         conflicts=context.conflicts,
+        corrections=context.corrections,
         usage=Usage.of(verdict for row in scored.verdicts.values() for verdict in row),
         scored=scored,
         context=context,

@@ -11,9 +11,9 @@ from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.core.scale import FAIL, PASS, Value
 from mlflow_judgekit.core.verdict import Usage, Verdicts
+from mlflow_judgekit.judges.identity import declared_scale
 from mlflow_judgekit.judges.internals import parts_of
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
-from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.scoring.fields import Fields
 from mlflow_judgekit.scoring.runner import Batch, Runner
@@ -24,7 +24,7 @@ from mlflow_judgekit.workflows.cases import usual_verdict
 from mlflow_judgekit.workflows.evaluate import judge_run
 from mlflow_judgekit.workflows.probe_catalogue import OTHER_ANSWER, Change, Probe, catalogue
 from mlflow_judgekit.workflows.probe_result import Finding, Flip, ProbePlan, Probing
-from mlflow_judgekit.workflows.scored import gradable, scale_for
+from mlflow_judgekit.workflows.scored import gradable, labels_on, scale_for
 
 MAX_SAMPLE = 1000
 MAX_REPEATS = 20
@@ -101,7 +101,7 @@ class _Job:
         _check_sizes(sample, repeats)
         self.judge = resolve_judge(judge)
         self._reads = _fields_read(self.judge)
-        self.labels = resolve_labels(labels, self.judge.name)
+        self.labels = labels_on(declared_scale(self.judge), labels, self.judge.name)
         self.scale = scale_for(self.judge, self.labels)
         labelled, _, self.skipped = gradable(self.labels, self.scale)
         # The order of digests is a shuffle that the order of rows cannot change.

@@ -135,15 +135,14 @@ def pair_up(ours: Sequence[Example], theirs: Sequence[Example]) -> dict[str, Exa
     return twins
 
 
-def labels_for(judge: Scorer, labels: Any, classes: Sequence[object] | None = None) -> LabelSet:
-    """Resolve `labels`, so that no class that the user or the judge lists is taken for a typo."""
-    scale = declared_scale(judge) if classes is None else Scale.of(classes)
+def labels_on(scale: Scale | None, labels: Any, name: str) -> LabelSet:
+    """Resolve `labels`, so that no class of a scale that is known already is taken for a typo."""
     listed = scale.classes if scale and scale.kind == "category" else ()
     try:
         Scale.infer(listed)
     except ScaleError:
-        return resolve_labels(labels, judge.name, listed)
-    return resolve_labels(labels, judge.name)
+        return resolve_labels(labels, name, listed)
+    return resolve_labels(labels, name)
 
 
 def scale_for(judge: Scorer, labels: LabelSet, classes: Sequence[object] | None = None) -> Scale:

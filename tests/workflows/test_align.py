@@ -154,7 +154,9 @@ def test_a_trace_judge_keeps_its_tools(endpoint):
 
 def test_every_call_goes_to_the_judges_own_address(endpoint):
     with Endpoint(shop.script()) as proxy:
-        alignment = jk.align(shop.judge(base_url=proxy.url), shop.frame(*CLEAR), writer="openai:/w")
+        alignment = jk.align(
+            shop.judge(base_url=proxy.chat_url), shop.frame(*CLEAR), writer="openai:/w"
+        )
         assert alignment.judge(inputs="Q", outputs="A").value == "pass"
     assert {call.body["model"] for call in proxy.calls} == {"scripted", "w"}
     assert not endpoint.calls

@@ -196,7 +196,7 @@ def coded(outputs):
     "build",
     [
         lambda url: judge(extra_headers={"Authorization": "Bearer hunter2-secret"}),
-        lambda url: judge(base_url=f"{url}/chat/completions?key=hunter2-secret"),
+        lambda url: judge(base_url=f"{url}?key=hunter2-secret"),
         lambda url: judge(inference_params={"api_key": "hunter2-secret"}),
         lambda url: coded,
         lambda url: make_scorer_ensemble(name="e", scorers=[coded], ensemble_fn="majority_vote"),
@@ -207,7 +207,7 @@ def coded(outputs):
     ids=["header", "address", "setting", "code", "code inside", "address inside"],
 )
 def test_keys_and_code_are_not_saved_and_are_asked_for_again(cheap, strong, endpoint, build):
-    private = build(endpoint.url)
+    private = build(endpoint.chat_url)
     result = jk.cascade(cheap, private, cases(4), save="c.json")
     folder = Path(mlflow.artifacts.download_artifacts(run_id=result.run_id))
     assert not any("hunter2" in path.read_text() for path in [Path("c.json"), *folder.iterdir()])

@@ -11,6 +11,7 @@ from sklearn.metrics import cohen_kappa_score
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.example import Example, Label
 from tests.support import shop
+from tests.support.labelling import app_trace, correct, feedback
 
 # 4 pass for both, 3 fail for both, 2 that only the judge passes, 1 that only it fails.
 TEN = ((4, "pass", ""), (3, "fail", "bad"), (2, "fail", "fix:shipping"), (1, "pass", "bad"))
@@ -152,6 +153,7 @@ def test_classes_that_are_listed_or_declared_are_no_typo_in_a_table(endpoint):
     for judge, options in ((undeclared, {"classes": classes}), (declared, {})):
         result = jk.evaluate(judge, cases, repeats=1, **options)
         assert (result.n, result.agreement, list(result.scale.classes)) == (4, 0.75, classes)
+        assert jk.gate(result, cases).n == 4
     with pytest.raises(jk.InputError, match="feedback_value_type=Literal"):
         jk.gate(undeclared, jk.import_labels(cases, "refund", classes=classes))
 
@@ -173,3 +175,12 @@ def test_a_remedy_for_a_file_names_the_command_that_has_the_flag(tmp_path, conte
 def test_an_option_that_is_no_list_is_echoed(options):
     with pytest.raises(jk.InputError, match=repr(*options.values())):
         jk.evaluate(shop.judge(), shop.frame(*TEN), **options)
+
+
+def test_labels_that_correct_a_verdict_are_pointed_out():
+    shop.labels(*TEN)
+    judged = feedback(app_trace("A reply"), "pass", name="refund", kind="LLM_JUDGE", by="model")
+    correct(judged, "fail")
+    result = jk.load_evaluation(jk.evaluate(shop.judge(), repeats=1).run_id)
+    assert (result.n, result.corrections) == (11, 1)
+    assert "On 1 trace, the label is a correction" in result.to_markdown()

@@ -8,6 +8,7 @@ import flask
 import mlflow
 import pytest
 from mlflow.genai.scorers import Guidelines, make_scorer_ensemble, scorer
+from packaging.version import Version
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.tracking.runs import find_runs, read_json
@@ -206,6 +207,10 @@ def test_bad_usage_is_refused_before_any_call(endpoint, judgekit, arguments, sai
     assert said in done.stderr
 
 
+@pytest.mark.skipif(
+    Version(mlflow.__version__) < Version("3.19"),
+    reason="MLflow 3.17 has no decision models on Databricks.",
+)
 def test_the_notebook_runs_in_a_workspace(workspace):
     """The scripts read the labels, so these figures say nothing of any model."""
     labels = jk.read_labels(jk.example_path("lookalike_en.csv"), "lookalike")
