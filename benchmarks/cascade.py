@@ -7,7 +7,7 @@ from benchmarks.stats_common import table_kappa
 from mlflow_judgekit.core.example import Example, Label
 from mlflow_judgekit.core.scale import PASS_FAIL
 from mlflow_judgekit.stats.thresholds import Answers
-from mlflow_judgekit.workflows.cascade_fit import fit
+from mlflow_judgekit.workflows.cascade.fitting import fit
 
 MAX_LOSS = 0.02
 NEW_TRACES = 20_000

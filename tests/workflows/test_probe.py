@@ -15,7 +15,7 @@ from mlflow.genai.scorers import scorer
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.example import Example, Label
 from mlflow_judgekit.tracking.runs import find_runs
-from mlflow_judgekit.workflows.probe_text import (
+from mlflow_judgekit.workflows.probe.text import (
     answer_text,
     emptied,
     language_of,

@@ -27,7 +27,7 @@ from mlflow_judgekit.report.text import count, number, percent
 from mlflow_judgekit.scoring.cascade import CascadeScorer
 from mlflow_judgekit.scoring.cascade_file import Rule
 from mlflow_judgekit.stats.thresholds import Answers
-from mlflow_judgekit.workflows.cascade_fit import Fit
+from mlflow_judgekit.workflows.cascade.fitting import Fit
 from mlflow_judgekit.workflows.ranking_report import is_poor
 
 

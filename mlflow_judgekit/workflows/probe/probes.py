@@ -8,7 +8,7 @@ from typing import Any, Literal
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.workflows.alignment.candidates import input_key
-from mlflow_judgekit.workflows.probe_text import (
+from mlflow_judgekit.workflows.probe.text import (
     answer_text,
     emptied,
     language_of,

@@ -15,7 +15,7 @@ from mlflow_judgekit.report.rows import as_cell
 from mlflow_judgekit.report.sections import usage_note
 from mlflow_judgekit.report.text import count, percent
 from mlflow_judgekit.stats.flips import Flips
-from mlflow_judgekit.workflows.probe_text import answer_text
+from mlflow_judgekit.workflows.probe.text import answer_text
 
 # A judge is called steady only if no probe's flips, noise included, could be this common.
 _STEADY = 0.15

@@ -22,8 +22,8 @@ from mlflow_judgekit.tracking.links import run_url, trace_url
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.workflows.cases import usual_verdict
 from mlflow_judgekit.workflows.evaluate import judge_run
-from mlflow_judgekit.workflows.probe_catalogue import OTHER_ANSWER, Change, Probe, catalogue
-from mlflow_judgekit.workflows.probe_result import Finding, Flip, ProbePlan, Probing
+from mlflow_judgekit.workflows.probe.probes import OTHER_ANSWER, Change, Probe, catalogue
+from mlflow_judgekit.workflows.probe.result import Finding, Flip, ProbePlan, Probing
 from mlflow_judgekit.workflows.scored import gradable, labels_on, scale_for
 
 MAX_SAMPLE = 1000

@@ -26,8 +26,8 @@ from mlflow_judgekit.scoring.runner import Batch, Runner
 from mlflow_judgekit.stats.thresholds import Answers
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run, read_json
-from mlflow_judgekit.workflows.cascade_fit import Fit, fit
-from mlflow_judgekit.workflows.cascade_result import Cascade, CascadeFigures
+from mlflow_judgekit.workflows.cascade.fitting import Fit, fit
+from mlflow_judgekit.workflows.cascade.result import Cascade, CascadeFigures
 from mlflow_judgekit.workflows.compare import is_run_id
 from mlflow_judgekit.workflows.evaluate import judge_run
 from mlflow_judgekit.workflows.lineage import Lineage, lineage_of
