@@ -120,8 +120,9 @@ def is_correction(info: TraceInfo, name: str) -> bool:
     return is_unasked and any(label.overrides in verdicts for label in labels)
 
 
-def labels_of(info: TraceInfo, name: str, skips: Counter[Skip]) -> tuple[Label, ...]:
+def labels_of(info: TraceInfo, name: str, skips: Counter[Skip] | None = None) -> tuple[Label, ...]:
     """Return each reviewer's latest valid label, and count what only looks like one."""
+    skips = Counter() if skips is None else skips
     by_id = {assessment.assessment_id: assessment for assessment in info.assessments}
     latest, ours = {}, (f"{name}_agrees", f"{name}_score")
     for found in by_age(info):

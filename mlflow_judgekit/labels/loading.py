@@ -186,7 +186,7 @@ def read_traces(
 ) -> tuple[Example, ...]:
     examples = []
     for trace in traces:
-        labels = labels_of(trace.info, name, Counter()) if name else ()
+        labels = labels_of(trace.info, name) if name else ()
         example = example_of(trace, name, labels, keep=keep)
         if example.outputs is None:
             skips[NO_OUTPUTS] += 1

@@ -7,8 +7,8 @@ from typing import Any
 
 from mlflow_judgekit.core.record import plain
 from mlflow_judgekit.labels.cells import as_text
+from mlflow_judgekit.report.spreadsheet import FORMULA
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 # What each format would lose or change. xlsx has its own escapes for control characters.
 _FRAGILE_IN_CSV = re.compile("[\x00\ud800-\udfff]")
 _FRAGILE_IN_XLSX = re.compile(
@@ -28,7 +28,7 @@ def flatten(row: Mapping[str, Any], *, xlsx: bool) -> tuple[dict[str, str], dict
             text = fragile.sub(_escaped, json.dumps(plain(value), ensure_ascii=False))
             note.setdefault("json", []).append(column)
         # A workbook's cell has a type. In CSV, only a quote keeps text from being a formula.
-        if not xlsx and _FORMULA.match(text):
+        if not xlsx and FORMULA.match(text):
             text = f"'{text}"
             note.setdefault("quoted", []).append(column)
         cells[column] = text

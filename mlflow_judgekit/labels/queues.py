@@ -1,6 +1,5 @@
 """Putting traces before people, with a record of how each was picked."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -95,7 +94,7 @@ def record_pick(store: TraceStore, infos: Sequence[TraceInfo], name: str, picked
     tag = picked_tag(name)
 
     def record(info: TraceInfo) -> None:
-        is_new = tag not in info.tags and not labels_of(info, name, Counter())
+        is_new = tag not in info.tags and not labels_of(info, name)
         if is_new or (picked == RANDOM and info.tags.get(tag, RANDOM) != RANDOM):
             store.client.store.set_trace_tag(info.trace_id, tag, picked)
 

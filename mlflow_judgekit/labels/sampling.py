@@ -30,7 +30,7 @@ def draw(
             return False
         if tag in info.tags:
             return picked == RANDOM and info.tags[tag] != RANDOM
-        return not labels_of(info, name, Counter())
+        return not labels_of(info, name)
 
     infos = list(filter(is_open, islice(store.search(selection), MAX_SCANNED)))
     # The same traces give the same draw, so an interrupted run finds its verdicts in the journal.

@@ -57,7 +57,7 @@ def is_tag_name(key: str) -> bool:
 
 def plan_update(info: TraceInfo, example: Example, name: str, marks: Mapping[str, str]) -> Update:
     update = Update(info, tags={key: v for key, v in marks.items() if key not in info.tags})
-    current = {label.reviewer: label for label in assessments.labels_of(info, name, Counter())}
+    current = {label.reviewer: label for label in assessments.labels_of(info, name)}
     for label in example.labels:
         if _same(label, current.get(label.reviewer)):
             update.counts["unchanged"] += 1

@@ -9,7 +9,8 @@ from mlflow_judgekit.core.record import plain
 if TYPE_CHECKING:
     import pandas as pd
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+@＝＋－＠-]")
+# The start of text that a spreadsheet would run.
+FORMULA = re.compile(r"[\t\r]|\s*[=+@＝＋－＠-]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -22,5 +23,5 @@ def to_csv(frame: "pd.DataFrame") -> str:
 def _inert(value: object) -> str:
     nested = isinstance(value, dict | list | tuple)
     text = json.dumps(plain(value), ensure_ascii=False) if nested else str(value)
-    is_formula = isinstance(value, str) and _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+    is_formula = isinstance(value, str) and FORMULA.match(text) and not _NUMBER.fullmatch(text)
     return f"'{text}" if is_formula else text

@@ -148,7 +148,7 @@ def _scale(
     if declared := next(map(declared_scale, judges), None):
         return declared
     recent = islice(store.search(Selection(), *label_hints(name)), PAGE)
-    return scale_of([x.value for info in recent for x in labels_of(info, name, Counter())], None)
+    return scale_of([x.value for info in recent for x in labels_of(info, name)], None)
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """Putting routed answers in a review queue, once each."""
 
 import time
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -38,9 +37,7 @@ def send_to_people(
         trace_ids = _traces_of(store, rows, first)
         infos = store.infos(list(dict.fromkeys(trace_ids.values())))
     waiting = [
-        key
-        for key in trace_ids.values()
-        if not all(labels_of(infos[key], name, Counter()) for name in names)
+        key for key in trace_ids.values() if not all(labels_of(infos[key], name) for name in names)
     ]
     if not waiting:
         return Routed(trace_ids, frozenset(), None)
