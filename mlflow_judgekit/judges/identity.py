@@ -53,7 +53,10 @@ def identify(scorer: Scorer) -> JudgeInfo:
     definition = _without_secrets(plain(content))
     essence = _essence(definition)
     if "class" in content or content.get("call_source") or content.get("ensemble_scorer_data"):
-        essence = [essence, _behaviour(scorer, set())]
+        met: dict[int, Any] = {}
+        essence = [essence, _behaviour(scorer, met)]
+        # What these learned from, the scorer that calls them has learned from too.
+        definition["holds"] = [identify(part).definition for part in met.values() if _learns(part)]
     model, prompt = getattr(scorer, "model", None), getattr(scorer, "instructions", None)
     return JudgeInfo(
         name=scorer.name,
@@ -94,7 +97,11 @@ def _essence(value: Any) -> Any:
     return [_essence(item) for item in value] if isinstance(value, list) else value
 
 
-def _behaviour(value: Any, visited: set[int]) -> Any:
+def _learns(value: Any) -> bool:
+    return type(value).__name__ in ("InstructionsJudge", "MemoryAugmentedJudge")
+
+
+def _behaviour(value: Any, visited: dict[int, Any]) -> Any:
     """Describe Python code with the values that it captures, for the digest alone."""
     if isinstance(value, types.CodeType):
         return [value.co_code.hex(), value.co_names, _behaviour(list(value.co_consts), visited)]
@@ -106,9 +113,9 @@ def _behaviour(value: Any, visited: set[int]) -> Any:
         return _MEMORY_ADDRESS.sub("", repr(value))
     if id(value) in visited:
         return None
-    visited.add(id(value))
+    visited[id(value)] = value
     if isinstance(value, Scorer):
-        if type(value).__name__ == "InstructionsJudge":
+        if _learns(value):
             return identify(value).digest
         state = vars(value) | (value.__pydantic_private__ or {})
         parts = [item for name, item in sorted(state.items()) if "cached" not in name]

@@ -98,7 +98,8 @@ class ChatProvider:
             raise AttributeError("MLflow's providers have moved.")
         name, model_name = _parse_model_uri(model)
         self._model = model
-        self._provider = provider = _get_provider_instance(name, model_name, base_url=base_url)
+        provider: Any = _get_provider_instance(name, model_name, base_url=base_url)
+        self._provider = provider
         self._to_wire = provider.adapter_class.chat_to_model
         self.url: str = base_url or provider.get_endpoint_url("llm/v1/chat")
         # Where to post if `base_url` turns out to be an API root.

@@ -193,7 +193,11 @@ class ChatEndpoint:
         return _Reply(url, response.status, response.headers, content, completion)
 
     def _renew_credentials(self) -> None:
-        own = {"Content-Type": "application/json"} | self._provider.headers() | self._extra_headers
+        own = {
+            "Content-Type": "application/json",
+            **self._provider.headers(),
+            **self._extra_headers,
+        }
         # `requests` settles headers that differ only in case, and a password in the address.
         prepared = requests.Request("POST", self._url, headers=own).prepare()
         self._headers = {k: v for k, v in prepared.headers.items() if k != "Content-Length"}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mlflow_judgekit.core.digest import digest, wording
 from mlflow_judgekit.core.example import Example
@@ -44,6 +44,9 @@ def lineage_of(judge: JudgeInfo) -> Lineage:
     """Find the alignments by the judge's guidelines, which outlast a change of name or model."""
     # A MemAlign judge lists its own traces, and so does a cascade.
     learned = _memorised(judge) | set(judge.definition.get("learned_from") or [])
+    for held in judge.definition.get("holds") or []:
+        prompt = (held.get("instructions_judge_pydantic_data") or {}).get("instructions")
+        learned.update(lineage_of(replace(judge, prompt=prompt, definition=held)).learned)
     marks = _marks(judge)
     # Deleting a run does not make the judge forget.
     runs = (

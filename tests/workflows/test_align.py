@@ -4,7 +4,7 @@ from typing import Literal
 import mlflow
 import pytest
 from mlflow.genai.judges import make_judge
-from mlflow.genai.scorers import Safety, Scorer
+from mlflow.genai.scorers import Safety, Scorer, scorer
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.judges.copying import copy_judge
@@ -124,6 +124,18 @@ def test_a_judge_is_not_graded_on_the_traces_it_learned_from():
     moved = jk.compare(before, copy_judge(after, model="openai:/b"), shop.frame(*CLEAR), repeats=1)
     assert (moved.n, moved.decision, moved.kappa_delta) == (0, "inconclusive", None)
     assert "learned from" in str(moved)
+
+
+def test_a_scorer_that_calls_an_aligned_judge_has_seen_its_traces():
+    cases = shop.frame(*CLEAR)
+    aligned = jk.align(shop.judge(), cases).judge
+
+    @scorer
+    def wrapper(inputs, outputs):
+        return aligned(inputs=inputs, outputs=outputs)
+
+    assert jk.evaluate(wrapper, cases, repeats=1).seen == 20
+    assert not jk.gate(wrapper, cases, repeats=1, min_kappa=0)
 
 
 def test_it_works_as_mlflows_optimizer():
