@@ -44,28 +44,38 @@ def stock(tuned):
     return time.perf_counter() - started
 
 
-def measure(way, tuned, traces, requests, tries=3):
+def timed(way, tuned, opened):
+    import mlflow
+
+    if opened:
+        # As in a notebook, where MLflow has loaded its database code already.
+        mlflow.search_experiments()
+    return way(tuned)
+
+
+def measure(way, tuned, opened, traces, requests, tries=3):
     from mlflow.exceptions import MlflowException
 
     with fresh_store():
         bench.import_traces(traces)
         before = requests.value
         try:
-            seconds = bench.in_new_process(way, tuned)
+            seconds = bench.in_new_process(timed, way, tuned, opened)
         except MlflowException as error:
             # On a slow disk, stock MLflow's 64 workers can time out waiting for SQLite.
             if way is ours or tries == 1:
                 raise
             print(f"Stock MLflow failed, and is timed again: {error}", file=sys.stderr)
-            return measure(way, tuned, traces, requests, tries - 1)
+            return measure(way, tuned, opened, traces, requests, tries - 1)
     assert requests.value - before == traces * bench.REPEATS, "Both must make the same calls."
     return seconds
 
 
-def row(tuned, https, traces, trials):
+def row(tuned, https, opened, traces, trials):
     with bench.endpoint(LATENCY, https=https) as requests:
         pairs = [
-            [measure(w, tuned, traces, requests) for w in (stock, ours)] for _ in range(trials)
+            [measure(w, tuned, opened, traces, requests) for w in (stock, ours)]
+            for _ in range(trials)
         ]
     theirs, mine = (statistics.median(times) for times in zip(*pairs, strict=True))
     ratios = sorted(a / b for a, b in pairs)
@@ -73,9 +83,10 @@ def row(tuned, https, traces, trials):
     return [
         f"{WORKERS * bench.REPEATS} calls at once" if tuned else "Defaults",
         "HTTPS" if https else "HTTP",
+        "open" if opened else "not yet open",
         f"{theirs:.1f} s",
         f"{mine:.1f} s",
-        f"{theirs / mine:.1f}×{spread}",
+        f"{theirs / mine:.2f}×{spread}",
     ]
 
 
@@ -84,10 +95,11 @@ def main():
     loopback()
     traces, trials = (10, 1) if quick else (200, 3)
     print(f"{traces} traces × {bench.REPEATS} repeats, {LATENCY * 1000:.0f} ms a reply\n")
-    cases = [(True, False, trials), (True, True, trials), (False, False, 1)]
+    cases = [(True, False, False, trials), (True, False, True, trials), (True, True, False, trials)]
+    cases.append((False, False, False, 1))
     print_table(
-        ["Settings", "Protocol", "Stock MLflow", "judgekit", "Speed-up"],
-        (row(tuned, https, traces, n) for tuned, https, n in cases),
+        ["Settings", "Protocol", "Store", "Stock MLflow", "judgekit", "Speed-up"],
+        (row(*settings, traces, n) for *settings, n in cases),
     )
 
 

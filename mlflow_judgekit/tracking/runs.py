@@ -138,7 +138,7 @@ def logged_run(
 @store_errors()
 def get_run(run_id: str) -> entities.Run:
     try:
-        return MlflowClient().get_run(run_id)
+        return MlflowClient().get_run(str(run_id))
     except MlflowException as error:
         if is_missing(error) or error.error_code == "INVALID_PARAMETER_VALUE":
             raise InputError(

@@ -122,7 +122,7 @@ _FINDINGS = {
 
 def check_labels(labels: Any, *, classes: Iterable[object] | None = None) -> LabelCheck:
     """Check a label set, the labels of a name, a file or a DataFrame. Nothing is stored."""
-    found = resolve_labels(labels, "label")
+    found = resolve_labels(labels, "label", classes)
     examples = found.labelled
     scale = scale_of([label.value for example in examples for label in example.labels], classes)
     votes = {example.id: example.vote(scale) for example in examples}
