@@ -137,6 +137,13 @@ class Runner:
             for rows in plan.rows
         ]
 
+    def forget(self, batch: Batch) -> None:
+        """Drop replies that proved unusable, so that running the task again asks anew."""
+        for key in self._plan([batch]).verdicts:
+            if self._journal:
+                self._journal.remove(key)
+            self._known.pop(key, None)
+
     def _plan(self, batches: Sequence[Batch]) -> _Plan:
         _check_sizes(batches)
         if self._journal is None and self._task is not None:

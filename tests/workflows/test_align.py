@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 from typing import Literal
 
 import mlflow
@@ -9,6 +10,7 @@ from mlflow.genai.scorers import Safety, Scorer, scorer
 import mlflow_judgekit as jk
 from mlflow_judgekit.judges.copying import copy_judge
 from mlflow_judgekit.judges.prompt import GUIDELINES, guidelines_of
+from mlflow_judgekit.workflows.alignment.result import remaining
 from tests.support import shop
 from tests.support.endpoint import Endpoint, refusal
 from tests.support.shop import CONTACT, SHIPPING
@@ -184,6 +186,33 @@ def test_a_writer_that_fails_is_an_error(endpoint, answer):
     with pytest.raises(jk.JudgeError):
         jk.align(shop.judge(), shop.frame(*CLEAR))
     assert list(mlflow.search_runs().status) == ["FAILED"]
+
+
+def test_a_writers_bad_answer_is_not_replayed_from_the_journal(endpoint):
+    judging = shop.script()
+    endpoint.script = lambda call: "fail" if "Write one" in call.system else judging(call)
+    with pytest.raises(jk.JudgeError, match="Run it again"):
+        jk.align(shop.judge(), shop.frame(*CLEAR))
+    endpoint.script = judging
+    endpoint.calls.clear()
+    assert jk.align(shop.judge(), shop.frame(*CLEAR)).decision == "better"
+    # The baseline's verdicts were kept, so the writer is the first to be asked.
+    assert "Write one" in endpoint.calls[0].system
+
+
+def test_a_label_that_most_runs_agree_with_is_not_doubted(monkeypatch):
+    def unsettled(findings, fitted, traces_in):
+        outcome = dict.fromkeys(findings.choice.outcome)
+        undecided = SimpleNamespace(
+            singles=dict.fromkeys(findings.singles, outcome),
+            origins=findings.origins,
+            choice=SimpleNamespace(outcome=outcome),
+        )
+        return remaining(undecided, fitted, traces_in)
+
+    monkeypatch.setattr("mlflow_judgekit.workflows.align.remaining", unsettled)
+    left = jk.align(shop.judge(), shop.frame(*CLEAR)).disagreements
+    assert {case.second_look for case in left} == {None}
 
 
 @pytest.mark.parametrize(

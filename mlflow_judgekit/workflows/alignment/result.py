@@ -137,12 +137,15 @@ def remaining(findings: Findings, fitted: Scored, traces_in: str | None) -> Rows
     for example, human in zip(fitted.examples, fitted.human, strict=True):
         labels_of[example.content].add(human)
 
-    def doubt(example: Example, human: Value | None) -> str | None:
+    def doubt(example: Example, shown: Case) -> str | None:
         if len(labels_of[example.content]) > 1:
             return "The same case also has the other label."
         if len({fitted.scale.read(label.value) for label in example.labels}) > 1:
             return "Reviewers differ."
-        if any(outcome[example.id] == human for outcome in findings.singles.values()):
+        # A judge that wavers towards the label casts no doubt on it.
+        if 2 * list(shown.votes).count(shown.human) > len(shown.votes):
+            return None
+        if any(outcome[example.id] == shown.human for outcome in findings.singles.values()):
             return None
         if not example.reason(fitted.scale):
             return "It has no reason, and no guideline moved the judge."
@@ -150,9 +153,10 @@ def remaining(findings: Findings, fitted: Scored, traces_in: str | None) -> Rows
             return "Even a guideline from its own reason did not move the judge."
         return None
 
-    rows = [
-        Remaining(**vars(case(fitted, row, traces_in)), second_look=doubt(example, human))
+    wrong = [
+        (example, case(fitted, row, traces_in))
         for row, (example, human) in enumerate(zip(fitted.examples, fitted.human, strict=True))
         if findings.choice.outcome[example.id] != human
     ]
+    rows = [Remaining(**vars(shown), second_look=doubt(example, shown)) for example, shown in wrong]
     return Rows(sorted(rows, key=lambda row: row.second_look is None))

@@ -12,7 +12,7 @@ from mlflow_judgekit.judges.copying import copy_judge, provider_of
 from mlflow_judgekit.judges.policy import build_judge
 from mlflow_judgekit.judges.prompt import inert
 from mlflow_judgekit.scoring.local import LOCAL, is_local
-from mlflow_judgekit.scoring.runner import Runner
+from mlflow_judgekit.scoring.runner import Batch, Runner
 from mlflow_judgekit.workflows.alignment.candidates import Dispute, Draft
 
 MAX_DRAFTS = 100
@@ -107,17 +107,23 @@ def _record(judge: Judge, dispute: Dispute, scale: Scale) -> Example:
 
 def _written(runner: Runner, writer: Judge, records: Sequence[Example], scale: Scale) -> list[str]:
     replies = runner.score(writer, records, repeats=1, phase="write") if records else {}
-    texts = []
-    for record in records:
-        (reply,) = replies[record.id]
-        text = reply.value.strip() if isinstance(reply.value, str) else ""
-        # A model that mistakes the task answers with a bare verdict.
-        is_verdict = scale.read(text) is not None or PASS_FAIL.read(text) is not None
-        if is_verdict or len(text.encode(errors="replace")) < MIN_BYTES or len(text) > MAX_LENGTH:
-            said = reply.error or f"it answered {json.dumps(reply.value, ensure_ascii=False)[:200]}"
-            raise JudgeError(
-                f"The writer gave no guideline for {record.id}: {said}. Name another model with "
-                "--writer (writer= in Python), or test a list of your own with --guideline."
-            )
-        texts.append(text)
+    texts = [_guideline(replies[record.id][0].value, scale) for record in records]
+    if failed := [record for record, text in zip(records, texts, strict=True) if not text]:
+        runner.forget(Batch(writer, failed, phase="write"))
+        (reply,) = replies[failed[0].id]
+        said = reply.error or f"it answered {json.dumps(reply.value, ensure_ascii=False)[:200]}"
+        raise JudgeError(
+            f"The writer gave no guideline for {failed[0].id}: {said}. Run it again to ask anew, "
+            "name another model with --writer (writer= in Python), or test a list of your own "
+            "with --guideline."
+        )
     return texts
+
+
+def _guideline(answer: object, scale: Scale) -> str:
+    """Return the writer's answer, or nothing if it is no guideline."""
+    text = answer.strip() if isinstance(answer, str) else ""
+    # A model that mistakes the task answers with a bare verdict.
+    is_verdict = scale.read(text) is not None or PASS_FAIL.read(text) is not None
+    fits = len(text.encode(errors="replace")) >= MIN_BYTES and len(text) <= MAX_LENGTH
+    return text if fits and not is_verdict else ""
