@@ -1,6 +1,6 @@
 """The columns of a label file, and what each one means."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +12,12 @@ from mlflow_judgekit.labels.table import Table, fold
 HEADERS = {
     "id": ("id",),
     "trace_id": ("trace_id", "trace id"),
-    "inputs": ("inputs", "input", "question", "request"),
-    "outputs": ("outputs", "output", "answer", "response"),
-    "label": ("label",),
-    "reason": ("reason", "rationale"),
+    "inputs": ("inputs", "input", "question", "request", "質問", "入力"),
+    "outputs": ("outputs", "output", "answer", "response", "回答", "出力"),
+    "label": ("label", "ラベル"),
+    "reason": ("reason", "rationale", "理由"),
     "reviewer": ("reviewer",),
-    "expectations": ("expectations", "reference", "expected_response"),
+    "expectations": ("expectations", "reference", "expected_response", "模範解答"),
 }
 # An export notes here how it wrote each row, so that nothing has to be guessed on the way back.
 NOTES = "judgekit"
@@ -33,10 +33,14 @@ class Columns:
 
 
 def find_columns(
-    table: Table, name: str, chosen: Mapping[str, str], needed: Iterable[str]
+    table: Table, name: str, chosen: Mapping[str, str], needed: Sequence[str]
 ) -> Columns:
     roles = {role: table.column(column) for role, column in chosen.items()}
-    for role, headers in {**HEADERS, "label": ("label", name), NOTES: (NOTES,)}.items():
+    for role, headers in {
+        **HEADERS,
+        "label": ("label", name, *HEADERS["label"]),
+        NOTES: (NOTES,),
+    }.items():
         free = (c for header in headers if (c := table.find(header)) and c not in roles.values())
         if role not in roles and (column := next(free, None)):
             roles[role] = column
@@ -47,10 +51,18 @@ def find_columns(
             except InputError as error:
                 raise InputError(
                     f"{error} Name the one to use with --{role} ({role}= in Python)."
+                    + _also_missing(role, roles, needed)
                 ) from None
             raise InputError(f"The column {role!r} is in use for something else. Give --{role}.")
     rest = (column for column in table.columns if column not in roles.values())
     return Columns(roles, {column: column.removeprefix(_TAG) for column in rest})
+
+
+def _also_missing(role: str, roles: Mapping[str, str], needed: Sequence[str]) -> str:
+    """Name the optional roles too: a file that is read without them loses its questions."""
+    wanted = dict.fromkeys([*needed, "inputs", *(["reason"] if "label" in needed else [])])
+    others = [f"--{other}" for other in wanted if other != role and other not in roles]
+    return f" If the file has them, name these too: {', '.join(others)}." if others else ""
 
 
 def plain_rows(examples: Iterable[Example]) -> Iterator[tuple[Example, dict[str, Any]]]:

@@ -20,7 +20,7 @@ from mlflow_judgekit.labels.updating import UNSETTABLE_TAG, is_tag_name, plan_up
 from mlflow_judgekit.labels.writing import build_trace, trace_id_for, write_spans, write_traces
 from mlflow_judgekit.report.document import Document, Headline, Note
 from mlflow_judgekit.report.progress import progress
-from mlflow_judgekit.report.text import count
+from mlflow_judgekit.report.text import command, count
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 from mlflow_judgekit.tracking.transaction import is_sqlite, write_together
 
@@ -53,8 +53,28 @@ class ImportedLabels(LabelSet):
                     "count. If the new text replaces them, delete them in the MLflow UI."
                 )
             )
-        headline = Headline(self._summary(), "good", "Run `judgekit evaluate` to measure a judge.")
-        return Document(f"Imported: {self.name}", [headline, *notes, *self._blocks()])
+        next_step = f"Run {command('evaluate', self.name)} to measure the judge."
+        headline = Headline(self._summary(), "good", next_step)
+        blocks = [headline, *notes, *self._unread_columns(), *self._blocks()]
+        return Document(f"Imported: {self.name}", blocks)
+
+    def _unread_columns(self) -> list[Note]:
+        """A column under an unknown header becomes a tag, which no judge or writer reads."""
+        tags = sorted({key for example in self.examples for key in example.tags})
+        found = {
+            "inputs": any(example.inputs is not None for example in self.examples),
+            "reason": not self or any(label.reason for e in self for label in e.labels),
+        }
+        return [
+            Note(
+                f"No case has {'inputs' if role == 'inputs' else 'a reason'}. If one of the "
+                f"columns kept as tags ({', '.join(map(repr, tags))}) holds that, name it with "
+                f"--{role} ({role}= in Python)."
+                + (" Delete these traces first, or both will count." if role == "inputs" else "")
+            )
+            for role, present in found.items()
+            if tags and not present
+        ]
 
 
 def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> ImportedLabels:

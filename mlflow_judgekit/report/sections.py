@@ -16,7 +16,7 @@ from mlflow_judgekit.report.document import (
     Tone,
 )
 from mlflow_judgekit.report.figures import estimate, rounded, span
-from mlflow_judgekit.report.text import DASH, count, number, percent
+from mlflow_judgekit.report.text import DASH, command, count, number, percent
 from mlflow_judgekit.stats import Agreement, Ceiling, Comparison, Slice
 
 # Landis and Koch's "substantial" agreement starts here. It words a headline, and gates nothing.
@@ -26,7 +26,7 @@ _MAX_SQUARE = 11
 KAPPA_AXIS = "Kappa: 0 is chance, 1 is perfect agreement"
 
 
-def conclusion(agreement: Agreement) -> Headline:
+def conclusion(agreement: Agreement, name: str | None = None) -> Headline:
     """Say what the judge did, whether that can be trusted, and what to do next."""
     low, high = agreement.kappa_low, agreement.kappa_high
     if agreement.error_rate == 1:
@@ -39,23 +39,23 @@ def conclusion(agreement: Agreement) -> Headline:
         low, high = agreement.kappa_weighted_low, agreement.kappa_weighted_high
         weighted = f"{rounded(agreement.kappa_weighted)} (95% interval {span(low, high)})"
         kappa = f"weighted kappa, which credits near misses, is {weighted}"
+    review, align = command("review", name), command("align", name)
     tone: Tone
     if agreement.error_rate > _MANY_ERRORS:
         tone, verdict = "bad", "Too many verdicts are missing to rely on it; on the rest,"
         next_step = "Find out why the calls gave no verdict, then measure it again."
     elif low >= GOOD_KAPPA:
         tone, verdict = "good", "It agrees well with people:"
-        next_step = "Check that it stays so, in CI or on a schedule, with judgekit gate."
+        next_step = f"Check that it stays so, in CI or on a schedule, with {command('gate', name)}."
     elif high < GOOD_KAPPA:
         tone, verdict = "bad", "It does not agree with people well enough to rely on:"
-        next_step = "Read the disagreements, then teach it people's reasons with judgekit align."
+        next_step = f"Read the disagreements, then teach it people's reasons with {align}."
     else:
         tone, verdict = "unsure", "These labels cannot yet show whether to rely on it:"
         next_step = (
-            "Label more traces with judgekit review. If the disagreements share a cause, "
-            "try judgekit align."
+            f"Label more traces with {review}. If the disagreements share a cause, try {align}."
             if agreement.disagreements
-            else "Label more traces with judgekit review, to narrow the interval."
+            else f"Label more traces with {review}, to narrow the interval."
         )
     return Headline(f"{agreement.summary} {verdict} {kappa}.", tone, next_step)
 
@@ -95,7 +95,7 @@ def agreement_blocks(
 
 
 def comparison_headline(
-    comparison: Comparison, baseline_name: str, candidate_name: str
+    comparison: Comparison, baseline_name: str, candidate_name: str, name: str | None = None
 ) -> Headline:
     changes = (
         f": it fixed {count(comparison.fixed, 'trace')} and broke {comparison.broken:,}, "
@@ -111,7 +111,7 @@ def comparison_headline(
         return Headline(text, "good", f"{read} {candidate_name}.")
     if comparison.decision == "worse":
         return Headline(text, "bad", f"Keep {baseline_name}.")
-    more = " Label more traces with judgekit review, and compare again."
+    more = f" Label more traces with {command('review', name)}, and compare again."
     keep = f"Keep {baseline_name} for now.{more if comparison.labels_needed else ''}"
     return Headline(text, "unsure", keep)
 

@@ -4,6 +4,7 @@ import difflib
 import math
 import numbers
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -53,6 +54,11 @@ def percent(share: float | None) -> str:
 
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def command(verb: str, name: str | None) -> str:
+    """Spell a command for a sentence, so that it runs as printed."""
+    return f"`judgekit {verb} {shlex.quote(name or 'NAME')}`"
 
 
 def shorten(text: str, limit: int) -> str:

@@ -58,7 +58,7 @@ def _headline(result: "Alignment") -> Headline:
     return Headline(
         f"Kept {kept} of {guidelines}. On held-out traces, {found.text}",
         found.tone,
-        "To put it into service, use --register, alignment.register(), or:"
+        "Unless you gave --register, put it into service with alignment.register(), or:"
         if result.decision == "better"
         else "Keep the judge as it is. To take the new one anyway, use alignment.candidate, or:",
         f"judgekit judge adopt {result.run_id}",

@@ -16,7 +16,7 @@ from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.labels.rows import scale_of
 from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
 from mlflow_judgekit.report.result import Result
-from mlflow_judgekit.report.text import count, percent
+from mlflow_judgekit.report.text import command, count, percent
 from mlflow_judgekit.tracking.links import trace_url
 
 # Labels are enough once they pin a good judge's kappa down to this much either way.
@@ -62,7 +62,9 @@ class LabelCheck(Result):
 
     def document(self) -> Document:
         findings = [self._table(key, *texts) for key, texts in _FINDINGS.items() if self[key]]
-        verdict = "enough to measure a judge" if self.enough else "too few to conclude much"
+        verdict = (
+            "enough to measure a judge" if self.enough else "too few to measure a judge closely"
+        )
         headline = Headline(
             f"{count(self.n, 'labelled case')}: {verdict}. "
             + (
@@ -71,7 +73,7 @@ class LabelCheck(Result):
                 else "No problems found."
             ),
             "good" if self.enough and not findings else "unsure",
-            "" if self.enough else "Run `judgekit review` to collect more labels.",
+            "" if self.enough else f"Run {command('review', self.name)} to collect more labels.",
         )
         shares = [(value, n, percent(n / max(self.n, 1))) for value, n in self.balance.items()]
         blocks: list[Block] = [
@@ -108,7 +110,8 @@ _FINDINGS = {
     "off_scale": ("Labels that fit no scale", "Correct them, or list every class with --classes."),
     "conflicts": (
         "Reviewers in conflict",
-        "The majority counts, and a tie is left out. `judgekit review --pick conflicts` asks anew.",
+        "The majority counts, and a tie is left out. "
+        "`judgekit review NAME --pick conflicts` asks anew.",
     ),
     "labelled_both_ways": (
         "The same case labelled both ways",
@@ -199,10 +202,9 @@ def _sufficiency(human: Sequence[Value], scale: Scale) -> dict[str, Any]:
             f"to about ±{margin:.2f}."
         )
     if needed:
-        reason += (
-            f" About {needed:,} more like them would bring that to ±{WANTED_MARGIN}, "
-            f"with at least {_FEWEST_IN_A_CLASS} in the second class."
-        )
+        reason += f" About {needed:,} more like them would bring that to ±{WANTED_MARGIN}"
+        rare = f", with at least {_FEWEST_IN_A_CLASS} labelled {second!r}"
+        reason += f"{rare}." if seconds < _FEWEST_IN_A_CLASS else "."
     return {
         "enough": not needed,
         "enough_reason": reason,

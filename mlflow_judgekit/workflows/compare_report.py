@@ -20,7 +20,7 @@ BASES = {
 def comparison_document(result: "JudgeComparison") -> Document:
     before, after = result.baseline_judge, result.candidate_judge
     blocks: list[Block] = [
-        sections.comparison_headline(result, before.label, after.label),
+        sections.comparison_headline(result, before.label, after.label, before.name),
         *basis_note(result),
         *(sections.comparison_blocks(result, before.label, after.label) if result.n else []),
         *_change_tables(result),

@@ -9,7 +9,7 @@ from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Interval, Link, Note, Table
 from mlflow_judgekit.report.figures import estimate
 from mlflow_judgekit.report.rows import as_cell
-from mlflow_judgekit.report.text import count
+from mlflow_judgekit.report.text import command, count
 from mlflow_judgekit.workflows.calibration import calibration_blocks
 from mlflow_judgekit.workflows.cases import Case
 
@@ -94,13 +94,13 @@ def _headline(result: "Evaluation") -> Headline:
             "unsure",
             "Label new traces, or read the held-out figures of its alignment.",
         )
-    fair = sections.conclusion(result.unseen or result)
+    fair = sections.conclusion(result.unseen or result, result.judge.name)
     if result.only_picked:
         return Headline(
             f"Every trace was picked for being hard, so these figures are not typical. "
             f"{(result.unseen or result).summary}",
             "unsure",
-            "Label a random sample as well, with judgekit review.",
+            f"Label a random sample as well, with {command('review', result.labels_name)}.",
         )
     if result.unseen:
         lead = f"On the {count(result.unseen.n, 'trace')} that it did not learn from,"

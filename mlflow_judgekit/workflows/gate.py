@@ -106,15 +106,16 @@ def gate(
     figures = evidence.agreement() if evidence.examples else None
     # Cross-fitted verdicts are old ones, and say nothing of whether the judge answers today.
     error_rate = max(evaluation.error_rate, figures.error_rate if figures else 0.0)
+    name = evaluation.judge.name
     checks = [
         missing_check(error_rate),
-        kappa_check(figures, min_kappa) if figures else no_evidence(evaluation.judge.name),
+        kappa_check(figures, min_kappa, name) if figures else no_evidence(name),
     ]
     comparison = None
     if baseline is not None:
         pairing = fair_pairing([each.scored for each in evaluations])
         (comparison,) = compare_pairing(pairing, evaluation.context.traces_in)
-        checks.append(baseline_check(comparison, comparison.baseline_judge.label, margin))
+        checks.append(baseline_check(comparison, comparison.baseline_judge.label, margin, name))
     decisive = worst(checks)
     return Gate(
         status=decisive.status,

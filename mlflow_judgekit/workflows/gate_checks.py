@@ -7,11 +7,11 @@ from typing import Literal
 
 from mlflow_judgekit import stats
 from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.report.text import command
 
 Status = Literal["trusted", "not_trusted", "inconclusive"]
 
 MAX_MISSING = 0.05
-_IMPROVE = "Read its disagreements in the run's report, then try `judgekit align`."
 _WORST_FIRST = ("not_trusted", "inconclusive", "trusted")
 
 
@@ -42,7 +42,7 @@ def no_evidence(name: str) -> Check:
     return Check("kappa", "inconclusive", reason, remedy)
 
 
-def kappa_check(figures: stats.Agreement, minimum: float) -> Check:
+def kappa_check(figures: stats.Agreement, minimum: float, judge: str | None = None) -> Check:
     kappa, low, high = figures.kappa, figures.kappa_low, figures.kappa_high
     if kappa is None or low is None or high is None:
         return Check("kappa", "inconclusive", f"Kappa is undefined. {figures.undefined['kappa']}")
@@ -54,13 +54,15 @@ def kappa_check(figures: stats.Agreement, minimum: float) -> Check:
         return Check("kappa", "trusted", f"{found}, above the minimum of {minimum:g}.")
     if high < minimum:
         reason = f"{found}, below the minimum of {minimum:g}."
-        return Check("kappa", "not_trusted", reason, _IMPROVE)
-    remedy = _more_labels(figures.n, kappa - minimum, (kappa - low) / 1.96, 0.025)
+        return Check("kappa", "not_trusted", reason, _improve(judge))
+    remedy = _more_labels(figures.n, kappa - minimum, (kappa - low) / 1.96, 0.025, judge)
     reason = f"{found}, and may be either side of the minimum of {minimum:g}."
     return Check("kappa", "inconclusive", reason, remedy)
 
 
-def baseline_check(comparison: stats.Comparison, name: str, margin: float) -> Check:
+def baseline_check(
+    comparison: stats.Comparison, name: str, margin: float, judge: str | None = None
+) -> Check:
     delta, low, high = comparison.kappa_delta, comparison.delta_low, comparison.delta_high
     if delta is None or low is None or high is None:
         return Check("baseline", "inconclusive", comparison.reason)
@@ -75,12 +77,16 @@ def baseline_check(comparison: stats.Comparison, name: str, margin: float) -> Ch
         return Check("baseline", "not_trusted", f"{found}, which is worse.", f"Keep {name}.")
     if low > -margin:
         return Check("baseline", "trusted", f"{found}, which rules out a loss of {margin:g}.")
-    remedy = _more_labels(comparison.n, delta + margin, (delta - low) / 1.645, 0.05)
+    remedy = _more_labels(comparison.n, delta + margin, (delta - low) / 1.645, 0.05, judge)
     reason = f"{found}, which does not rule out a loss of {margin:g}."
     return Check("baseline", "inconclusive", reason, remedy)
 
 
-def _more_labels(n: int, gap: float, spread: float, alpha: float) -> str:
+def _improve(judge: str | None) -> str:
+    return f"Read its disagreements in the run's report, then try {command('align', judge)}."
+
+
+def _more_labels(n: int, gap: float, spread: float, alpha: float, judge: str | None) -> str:
     if gap <= 0:
-        return f"More labels are unlikely to pass it. {_IMPROVE}"
+        return f"More labels are unlikely to pass it. {_improve(judge)}"
     return f"About {stats.labels_needed(n, gap, spread, alpha):,} more labels could settle it."

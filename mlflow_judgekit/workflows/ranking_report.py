@@ -64,7 +64,7 @@ def _headline(result: "Ranking") -> Headline:
     text = result.cheapest_reason
     if all(is_poor(judge) for judge in result.judges):
         poor = "But no judge here agrees with people well enough to rely on."
-        return Headline(f"{text} {poor}", "bad", "Improve the prompt with judgekit align first.")
+        return Headline(f"{text} {poor}", "bad", "First improve it with `judgekit align NAME`.")
     if len(within) == 1 or (within and all(judge.cost is not None for judge in within)):
         choice = result.cheapest or within[0].label
         return Headline(text, "good", f"Read the slices and its evaluation, then use {choice}.")

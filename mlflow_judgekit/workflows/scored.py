@@ -173,11 +173,11 @@ def gradable(labels: LabelSet, scale: Scale) -> tuple[list[Example], list[Exampl
         cause = f"labels that are not {scale}, such as {strays.most_common(1)[0][0][:60]}"
         skipped.append(Skipped(cause, strays.total(), "Label them on the judge's scale."))
     if conflicts:
-        remedy = "Ask one more reviewer, with `judgekit review`."
+        remedy = "Ask one more reviewer, with `judgekit review NAME --pick conflicts`."
         skipped.append(Skipped("traces on which reviewers tie", len(conflicts), remedy))
     if not agreed:
         causes = " ".join(f"Left out: {s.cause} ({s.count:,}). {s.remedy}" for s in skipped)
-        remedy = causes or "Import some with `judgekit labels import`."
+        remedy = causes or "Import some with `judgekit labels import FILE --judge NAME`."
         raise InputError(f"No trace has a usable label named {labels.name!r}. {remedy}")
     return agreed, conflicts, skipped
 

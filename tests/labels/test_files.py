@@ -89,6 +89,19 @@ def test_without_ids_only_different_reviewers_share_a_case():
     assert [len(example.labels) for example in jk.read_labels(rows)] == [2, 1]
 
 
+def test_japanese_headers_are_understood():
+    row = {"質問": "q", "回答": "a", "ラベル": "×", "理由": "失礼", "模範解答": "r"}
+    (example,) = jk.read_labels([row])
+    assert (example.inputs, example.outputs, example.tags) == ("q", "a", {})
+    assert example.expectations == {"expected_response": "r"}
+    assert [(label.value, label.reason) for label in example.labels] == [("fail", "失礼")]
+
+
+def test_one_error_names_every_role_that_has_no_column():
+    with pytest.raises(jk.InputError, match=r"--label.*too: --outputs, --inputs, --reason\.$"):
+        jk.read_labels([{"問い合わせ": "q", "返信": "a", "判定": "○", "メモ": ""}])
+
+
 def test_other_column_names():
     row = {"Question": "q", "回答": "a", "reference": "r", "accuracy": "4", "tone": 5.0}
     (example,) = jk.read_labels([row], outputs="回答", label="accuracy")

@@ -177,7 +177,7 @@ def _unlabelled(
     if not examples:
         raise InputError(
             f"There is no unlabelled trace to score, among {len(source.examples):,} found. "
-            "Check the experiment and the filters."
+            "Give a file of unlabelled replies, or check the experiment and the filters."
         )
     if left := len(source.examples) - len(examples):
         skipped.append(Skipped("traces that people labelled", left, _THE_REST))

@@ -9,7 +9,7 @@ from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.labelset import Skipped, skipped_blocks
 from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
 from mlflow_judgekit.report.result import Result
-from mlflow_judgekit.report.text import count
+from mlflow_judgekit.report.text import command, count
 from mlflow_judgekit.tracking.links import trace_url
 
 _NOTHING = {
@@ -74,10 +74,14 @@ class Review(Result):
     def _headline(self) -> Headline:
         among = count(self.considered, "trace")
         if not self.items:
-            return Headline(f"Nothing to queue among {among}. {_NOTHING[self.pick]}")
+            nothing = f"Nothing to queue{f' among {among}' if self.considered else ''}."
+            more = "Log more of your app's traces, or import cases with a blank label."
+            return Headline(
+                f"{nothing} {_NOTHING[self.pick]}", next_step=more if self.pick == RANDOM else ""
+            )
         how = "drawn at random from" if self.pick == RANDOM else f"picked by {self.pick} among"
         return Headline(
             f"Put {count(self.n, 'trace')} in the queue {self.queue!r}, {how} {among}.",
             "good",
-            "Once they are answered, run `judgekit evaluate`.",
+            f"Once they are answered, run {command('evaluate', self.name)}.",
         )
