@@ -51,9 +51,11 @@ def _line(description: str, total: int | None) -> Iterator[Advance]:
     lock = threading.Lock()
     done, drawn = 0, time.monotonic()
 
-    def draw(end: str = "") -> None:
-        of = f"/{total:,}" if total else ""
-        print(f"\r{description} {done:,}{of}", end=end, file=sys.stderr, flush=True)
+    def text() -> str:
+        return f"{description} {done:,}" + (f"/{total:,}" if total else "")
+
+    def draw(line: str) -> None:
+        print(f"\r{line}", end="", file=sys.stderr, flush=True)
 
     def advance(steps: int = 1) -> None:
         nonlocal done, drawn
@@ -61,10 +63,11 @@ def _line(description: str, total: int | None) -> Iterator[Advance]:
             done += steps
             if time.monotonic() - drawn > 0.5:
                 drawn = time.monotonic()
-                draw()
+                draw(text())
 
-    draw()
+    draw(text())
     try:
         yield advance
     finally:
-        draw("\n")
+        # Wiped like the bar, or each round of an alignment would leave a line.
+        draw(" " * len(text()) + "\r")

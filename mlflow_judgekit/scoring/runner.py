@@ -12,6 +12,7 @@ from mlflow_judgekit.core.errors import BudgetError, InputError, require_count
 from mlflow_judgekit.core.example import Example
 from mlflow_judgekit.core.verdict import Verdict, Verdicts
 from mlflow_judgekit.judges.identity import identify
+from mlflow_judgekit.report.progress import progress
 from mlflow_judgekit.scoring.callers import Callers
 from mlflow_judgekit.scoring.dispatch import Dispatcher
 from mlflow_judgekit.scoring.fields import Fields, Traces
@@ -126,8 +127,12 @@ class Runner:
                 for key in watcher.awaited:
                     watchers[key].append(watcher)
                 watcher.report_if_complete()
-        with contextlib.closing(self._dispatcher.run([*plan.calls.values()], self._record)) as done:
+        with (
+            progress("Model calls", 0 if self._piece else len(plan.calls)) as advance,
+            contextlib.closing(self._dispatcher.run([*plan.calls.values()], self._record)) as done,
+        ):
             for key, verdict in done:
+                advance()
                 verdicts[key] = verdict
                 for watcher in watchers.pop(key, ()):
                     watcher.awaited.discard(key)

@@ -205,7 +205,7 @@ def test_a_notebook_gets_html_and_a_plain_line_of_progress(capsys, monkeypatch):
     with progress("Judging", 2) as advance:
         advance(2)
     Greeting("you").show()
-    assert capsys.readouterr() == ("", "\rJudging 0/2\rJudging 2/2\n")
+    assert capsys.readouterr() == ("", "\rJudging 0/2\r" + " " * 11 + "\r")
     assert shown == [Greeting("you")]
 
 

@@ -301,3 +301,13 @@ def test_a_policy_judge_runs_on_outputs_alone(endpoint):
     judge = policy_judge("policy", ["Be kind."], model="openai:/m")
     assert only(judge, Example("a", outputs="Hello")).value == "pass"
     assert 'inputs: ""' in endpoint.calls[0].user
+
+
+def test_a_person_sees_the_calls_progress(endpoint, capsys, monkeypatch):
+    monkeypatch.setattr("mlflow_judgekit.report.progress.in_notebook", lambda: True)
+    with Runner(None) as runner:
+        runner.score(chat_judge(), examples(3), repeats=2)
+    shown = capsys.readouterr()
+    assert shown.err.startswith("\rModel calls 0/6")
+    assert "\n" not in shown.err
+    assert not shown.out
