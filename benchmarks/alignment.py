@@ -31,7 +31,7 @@ def with_real_gains(seeds, written):
         f"{mean(ours):+.3f}",
         f"{mean(appended):+.3f}",
         f"{mean(ours) / mean(appended):.2f}×",
-        f"{mean(calls):.1f} (most {max(calls):.1f})",
+        f"{mean(calls):.1f} (most {max(calls):.2f})",
     ]
 
 

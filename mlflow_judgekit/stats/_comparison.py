@@ -11,6 +11,7 @@ import numpy as np
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.stats._agreement import Agreement, measure
 from mlflow_judgekit.stats._coding import (
+    MISSING,
     Column,
     Floats,
     Ints,
@@ -124,8 +125,9 @@ class _Pair:
     def conclude(self, p_value: float, alpha: float) -> Comparison:
         human, rows = self.labelled.human, self.labelled.rows
         was_right, is_right = majority(self.before) == human, majority(self.after) == human
-        fixed = rows[self.shared & is_right & ~was_right].tolist()
-        broken = rows[self.shared & was_right & ~is_right].tolist()
+        clear = self.shared & ~_split_evenly(human, self.before) & ~_split_evenly(human, self.after)
+        fixed = rows[clear & is_right & ~was_right].tolist()
+        broken = rows[clear & was_right & ~is_right].tolist()
         decision: Decision = "inconclusive"
         low = high = needed = None
         undefined = {}
@@ -192,6 +194,12 @@ def _change_interval(draws: Floats, delta: float, tail: float, proven: bool) -> 
         return interval(np.append(draws[draws * delta > 0], delta), delta, tail)
     low, high = interval(draws, delta, tail)
     return min(low, 0.0), max(high, 0.0)
+
+
+def _split_evenly(human: Ints, votes: Ints) -> Ints:
+    """One stray verdict in two runs is noise, and must not be counted as a fix or a break."""
+    even: Ints = 2 * (votes == human[:, None]).sum(axis=1) == (votes != MISSING).sum(axis=1)
+    return even
 
 
 def labels_needed(n: int, gap: float, spread: float, alpha: float) -> int:

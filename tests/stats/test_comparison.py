@@ -111,3 +111,11 @@ def test_random_groups_of_many_traces_give_the_textbook_interval():
     error = (runs == human).mean(axis=0).std() / 6000**0.5 / 0.8
     assert result.kappa_high - result.kappa_low == pytest.approx(2 * 1.96 * error, rel=0.1)
     assert stats.agreement(human[::-1], runs[:, ::-1]).kappa_low == result.kappa_low
+
+
+def test_a_trace_whose_runs_tie_is_neither_fixed_nor_broken():
+    human = ["pass", "fail", "fail", "pass"]
+    before = [["pass", "pass", "pass", "pass"], ["pass", "fail", "pass", "pass"]]
+    after = [["pass", "fail", "fail", "fail"], ["fail", "fail", "fail", "fail"]]
+    result = stats.compare(human, before, after)
+    assert (result.fixed_rows, result.broken_rows) == ([2], [3])
