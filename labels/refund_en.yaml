@@ -9,4 +9,4 @@ fail_if:
   - The agent says that refunds are never given.
   - The agent refunds 20,000 yen or more without escalating to a supervisor.
 model: local:/google/flan-t5-base
-temperature: 0.15
+temperature: 0.2

@@ -100,6 +100,8 @@ def align(
             given=list(given),
             write=write if guidelines is None else None,
             most_written=most_written,
+            # A reason that no writer made general is about one case, until it fixes a second.
+            least_fixed=2 if guidelines is None and scribe is None else 1,
         )
         candidate = variant(findings.choice.kept)
         before = Scored(info, scale, examples, findings.held_out_before)

@@ -67,7 +67,10 @@ def test_a_model_in_a_folder(tmp_path):
 def test_reasons_become_guidelines_as_they_are(experiment):
     examples = [
         Example("asks", ASKS.inputs, ASKS.outputs, labels=(Label("fail", CARD),)),
+        Example("again", "Refund it.", "What is your card number?", labels=(Label("fail"),)),
         Example("fine", "Hello.", FINE.outputs, labels=(Label("pass"),)),
     ]
     alignment = jk.align(judge(DATE), examples)
-    assert [(g.text, g.kept, g.fixed) for g in alignment.guidelines] == [(CARD, True, 1)]
+    assert [(g.text, g.kept, g.fixed) for g in alignment.guidelines] == [(CARD, True, 2)]
+    (alone,) = jk.align(judge(DATE), examples[::2]).guidelines
+    assert (alone.kept, alone.fixed) == (False, 1)

@@ -57,6 +57,7 @@ def search(
     given: Sequence[str] = (),
     write: Write | None = None,
     most_written: int = MAX_CANDIDATES,
+    least_fixed: int = 1,
 ) -> Findings:
     """`old` are the judge's present guidelines. New ones are `given`, or come from `write`."""
     # An order that depends on content alone, so that row order changes nothing.
@@ -84,7 +85,7 @@ def search(
 
     def choose(texts: Sequence[str], ids: Outcome) -> Choice:
         known = {text: {key: singles[text][key] for key in ids} for text in texts}
-        return Chooser(trials, ids, known, old).choose(texts)
+        return Chooser(trials, ids, known, old, least_fixed).choose(texts)
 
     choice = choose(pool, bare)
     kept = [choose(texts, ids).kept for texts, ids in zip(pools, trainings, strict=True)]

@@ -36,8 +36,14 @@ class Chooser:
     """`bare` is the outcome with no guideline, and `singles` the outcome with each one alone."""
 
     def __init__(
-        self, trials: Trials, bare: Outcome, singles: Mapping[str, Outcome], old: Collection[str]
+        self,
+        trials: Trials,
+        bare: Outcome,
+        singles: Mapping[str, Outcome],
+        old: Collection[str],
+        least_fixed: int,
     ) -> None:
+        self._least_fixed = least_fixed
         self._trials, self._human, self._bare, self._old = trials, trials.human, bare, old
         self._effects = {
             text: {key: value for key, value in outcome.items() if value != bare[key]}
@@ -97,7 +103,7 @@ class Chooser:
         if text in self._old and not broken:
             # These labels may hold no case of what it once taught the judge.
             return True
-        if not worth_keeping(len(fixed), len(broken)):
+        if len(fixed) < self._least_fixed or not worth_keeping(len(fixed), len(broken)):
             return False
         # More agreement can mean less kappa, as when the judge is taught to pass everything.
         return not broken or self._kappa(after) >= self._kappa(before)
@@ -113,6 +119,8 @@ class Chooser:
         if not self._improves(text, self._bare, self._adding(text, self._bare)):
             if not fixed:
                 return "It only breaks traces." if broken else "It changes nothing."
+            if not broken:
+                return "It describes one case, and fixes no other."
             return "What it fixes does not outweigh what it breaks."
         if self._improves(text, outcome, self._adding(text, outcome)):
             return f"A prompt takes {MAX_GUIDELINES} guidelines or {MAX_CHARACTERS:,} characters."
