@@ -108,9 +108,9 @@ def evaluations_of(
 
 
 def log_decision(comparison: JudgeComparison, run: Run) -> None:
-    names = ("n", "kappa_delta", "delta_low", "delta_high", "p_value", "fixed", "broken")
+    names = ("kappa_delta", "delta_low", "delta_high", "n", "p_value", "fixed", "broken")
     sides = {f"{side}/kappa": comparison[side].kappa for side in ("baseline", "candidate")}
-    run.metrics({name: comparison[name] for name in names} | sides)
+    run.metrics(sides | {name: comparison[name] for name in names})
     run.tags({"decision": comparison.decision, "basis": comparison.basis})
 
 
