@@ -82,7 +82,7 @@ def demo(
     evaluation = evaluate(first, learn_from, by=[])
     tell("", evaluation)
 
-    tell("3. Test guidelines from the reviewers' reasons, and verify the gain", None)
+    tell("3. Test guidelines from the labels' reasons, and verify the gain", None)
     alignment = align(first, learn_from)
     second = alignment.register() if alignment.decision == "better" else alignment.candidate
     tell("", alignment)
