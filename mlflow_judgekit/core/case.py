@@ -22,6 +22,8 @@ from mlflow_judgekit.core.turns import (
 RANDOM = "random"
 # Its only label corrects a judge's verdict that someone came across.
 CORRECTION = "correction"
+# The kinds of label. A second look outranks the reviewers' votes, and a ruling outranks both.
+VOTE, SECOND_LOOK, RULING = KINDS = ("vote", "second look", "ruling")
 # A column or a tag with one of these names says which session a case is a turn of.
 SESSION_NAMES = ("session", "session_id", "session id", "conversation_id", "セッション")
 
@@ -35,6 +37,8 @@ class Label(Record):
     reviewer: str = ""
     # Format 1 read it from a file, and wrote "pass" for yes and true, and "fail" for no and false.
     may_be_rewritten: bool = field(default=False, compare=False, repr=False, metadata=UNLISTED)
+    # One of KINDS. A case has at most one second look and one ruling.
+    kind: str = VOTE
 
     @property
     def is_pass_or_fail_as_given(self) -> bool:
@@ -144,19 +148,50 @@ class Case(Record):
         spans = self.trace.data.spans if self.trace else []
         return next((span.span_id for span in spans if span.parent_id is None), None)
 
+    @property
+    def votes(self) -> tuple[Label, ...]:
+        """Each reviewer's own label. Only these show how far the reviewers agree."""
+        return tuple(label for label in self.labels if label.kind == VOTE)
+
+    @property
+    def second_look(self) -> Label | None:
+        return next((label for label in self.labels if label.kind == SECOND_LOOK), None)
+
+    @property
+    def ruling(self) -> Label | None:
+        return next((label for label in self.labels if label.kind == RULING), None)
+
     def vote(self, scale: Scale) -> Value | None:
-        """Return the reviewers' majority, or None if they tie or gave no label on the scale."""
+        """Return the label that counts: the ruling, or the second look, or the majority of votes.
+
+        It is None if the votes tie, or if what decides is not on the scale.
+        """
+        if final := self.ruling or self.second_look:
+            return scale.read(final.value)
         return majority(scale.read(label.value) for label in self.labels)
+
+    def is_disputed(self, scale: Scale) -> bool:
+        """Say whether the reviewers' votes differ, and no ruling has settled it."""
+        is_settled = self.ruling is not None and self.vote(scale) is not None
+        return not is_settled and len({scale.read(x.value) for x in self.votes} - {None}) > 1
+
+    def before_second_look(self) -> "Case":
+        """Return the case with its first labels, as if nobody had taken a second look."""
+        return replace(self, labels=tuple(x for x in self.labels if x.kind != SECOND_LOOK))
 
     def read_on(self, scale: Scale) -> "Case":
         """Return the case with a pass/fail scale's classes in place of the reviewers' own words."""
-        labels = (Label(scale.read(x.value) or x.value, x.reason, x.reviewer) for x in self.labels)
+        labels = (
+            replace(label, value=scale.read(label.value) or label.value, may_be_rewritten=False)
+            for label in self.labels
+        )
         return replace(self, labels=tuple(labels))
 
     def reason(self, scale: Scale) -> str:
-        """Return the reasons of the reviewers in the majority, one on each line."""
+        """Return the reasons for the label that counts, one on each line, a ruling's first."""
         vote = self.vote(scale)
-        reasons = (label.reason for label in self.labels if scale.read(label.value) == vote)
+        ranked = sorted(self.labels, key=lambda label: -KINDS.index(label.kind))
+        reasons = (label.reason for label in ranked if scale.read(label.value) == vote)
         return "\n".join(dict.fromkeys(filter(None, reasons)))
 
 

@@ -3,7 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlflow_judgekit.core.case import Case, groups_of
+from mlflow_judgekit.core.case import RULING, SECOND_LOOK, Case, Label, groups_of
+from mlflow_judgekit.core.scale import PASS_FAIL
 
 
 def chat(*questions, reply="Yes.", system="Be kind.", call_id="1", **more):
@@ -81,3 +82,24 @@ def test_no_session_is_split_and_the_order_does_not_matter(turns):
     for session in "stu":
         own = {group for case, group in zip(cases, groups, strict=True) if case.session == session}
         assert len(own) <= 1
+
+
+def test_a_ruling_outranks_a_second_look_which_outranks_the_votes():
+    votes = (
+        Label("pass", "Fine.", "abe"),
+        Label("fail", "Curt.", "mori"),
+        Label("pass", "", "ito"),
+    )
+    again = Label("fail", "No apology.", "abe", kind=SECOND_LOOK)
+    ruling = Label("pass", "None is due.", "lead", kind=RULING)
+    voted, revised, ruled = (Case("c", labels=(*votes, *x)) for x in ([], [again], [again, ruling]))
+
+    assert [case.vote(PASS_FAIL) for case in (voted, revised, ruled)] == ["pass", "fail", "pass"]
+    assert [case.is_disputed(PASS_FAIL) for case in (voted, revised, ruled)] == [True, True, False]
+    assert voted.votes == revised.votes == ruled.read_on(PASS_FAIL).votes == votes
+    assert revised.before_second_look() == voted
+    assert ruled.reason(PASS_FAIL) == "None is due.\nFine."
+
+    # The majority is no stand-in for a mistyped ruling, which may have been meant to overturn it.
+    mistyped = Case("c", labels=(*votes, Label("fial", kind=RULING)))
+    assert (mistyped.vote(PASS_FAIL), mistyped.is_disputed(PASS_FAIL)) == (None, True)

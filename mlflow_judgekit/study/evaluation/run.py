@@ -197,7 +197,7 @@ def _context(
     run: Run, judge: StudiedJudge, sample: Sample, by: list[str] | None
 ) -> EvaluationContext:
     # Ties belong in the reviewers' agreement, which leaving them out would flatter.
-    shared = [case for case in sample.labels if len(case.labels) > 1 and case.picked == RANDOM]
+    shared = [case for case in sample.labels if len(case.votes) > 1 and case.picked == RANDOM]
     return EvaluationContext(
         run_id=run.id,
         experiment_id=run.experiment_id,
@@ -207,7 +207,7 @@ def _context(
         conflicts=[case.id for case in sample.ties],
         unsettled=sample.unsettled,
         ceiling_labels=[
-            {label.reviewer: sample.scale.read(label.value) for label in case.labels}
+            {label.reviewer: sample.scale.read(label.value) for label in case.votes}
             for case in shared
         ],
         unexplained_guidelines=len(judge.lineage.unexplained),

@@ -68,7 +68,7 @@ def _doubt(
     scale, candidates = findings.trials.scale, findings.candidates
     if len(labels_of_copies) > 1:
         return Message("The same case also has the other label.")
-    if len({scale.read(label.value) for label in case.labels}) > 1:
+    if case.is_disputed(scale):
         return Message("Reviewers differ.")
     # A judge that can be brought to agree casts no doubt on the label.
     prompts = [frozenset[str](), *(frozenset([candidate.text]) for candidate in candidates)]

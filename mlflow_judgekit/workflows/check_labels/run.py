@@ -7,7 +7,7 @@ from typing import Any
 from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.digest import wording
 from mlflow_judgekit.core.direction import directed
-from mlflow_judgekit.core.scale import FAIL, Scale
+from mlflow_judgekit.core.scale import FAIL
 from mlflow_judgekit.labels.files.rows import scale_of
 from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.study.direction import require_readable
@@ -44,7 +44,7 @@ def check_labels(
         require_readable(scale, found, found.name)
     votes = {case.id: vote for case in cases if (vote := case.vote(scale)) is not None}
     decided = [case for case in cases if case.id in votes]
-    conflicts = [case for case in cases if _is_contested(case, scale)]
+    conflicts = [case for case in cases if case.is_disputed(scale)]
 
     # Another reference can justify another label, so only copies with the same one contradict.
     same_reference = _groups(
@@ -72,7 +72,7 @@ def check_labels(
         corrections=found.corrections,
         scale=scale,
         balance={value: counts[value] for value in scale.classes if counts[value] or is_short},
-        reviewers=dict(Counter(label.reviewer for case in cases for label in case.labels)),
+        reviewers=dict(Counter(label.reviewer for case in cases for label in case.votes)),
         **vars(sufficiency(sample, scale)),
         fails_without_reason=_flag(
             case for case in decided if votes[case.id] == FAIL and not case.reason(scale).strip()
@@ -88,10 +88,6 @@ def check_labels(
         skipped=found.skipped,
         experiment_id=found.experiment_id,
     )
-
-
-def _is_contested(case: Case, scale: Scale) -> bool:
-    return len({scale.read(label.value) for label in case.labels} - {None}) > 1
 
 
 def _groups(cases: Iterable[Case], key: Callable[[Case], Hashable]) -> list[list[Case]]:
