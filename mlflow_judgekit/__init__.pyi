@@ -31,6 +31,7 @@ from .study.candidates import load_candidate as load_candidate
 from .study.comparison import JudgeComparison as JudgeComparison
 from .study.evaluation import Evaluation as Evaluation
 from .study.evaluation import load_evaluation as load_evaluation
+from .study.plan import Plan as Plan
 from .workflows.agreement import RecordedAgreement as RecordedAgreement
 from .workflows.agreement import agreement as agreement
 from .workflows.align import Alignment as Alignment

@@ -126,8 +126,13 @@ class ChatProvider:
     def cost(self, input_tokens: int | None, output_tokens: int | None) -> float | None:
         if input_tokens is None or output_tokens is None:
             return None
-        cost: float | None = _part("model_cost")(self._model, input_tokens, output_tokens)
-        return cost
+        return listed_cost(self._model, input_tokens, output_tokens)
+
+
+def listed_cost(model: str, input_tokens: int, output_tokens: int) -> float | None:
+    """Return US dollars at the price in MLflow's catalogue, or None if it lacks the model."""
+    cost: float | None = _part("model_cost")(model, input_tokens, output_tokens)
+    return cost
 
 
 def read_answer(text: str) -> tuple[Any, str] | None:

@@ -21,10 +21,11 @@ from mlflow_judgekit.core.message import Message
 @common.passing_option
 @common.concurrency_option
 @common.max_calls_option
+@common.dry_run_option
 @common.json_option
 def command(
     judge: str,
-    labels: str | None,
+    labels: object,
     guideline: tuple[str, ...],
     writer: str | None,
     register: bool,

@@ -19,11 +19,12 @@ from mlflow_judgekit.cli import common
 @common.passing_option
 @common.concurrency_option
 @common.max_calls_option
+@common.dry_run_option
 @common.json_option
 def command(
     cheap: str,
     strong: str,
-    labels: str | None,
+    labels: object,
     max_loss: float,
     name: str | None,
     save: str | None,

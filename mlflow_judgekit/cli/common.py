@@ -1,15 +1,20 @@
 """The options and the printing that commands share."""
 
+import functools
 import json
 import sys
-from typing import TYPE_CHECKING, NoReturn
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 import click
 
 from mlflow_judgekit.core.characters import encodable
+from mlflow_judgekit.core.dry_run import stop_if_dry_run
 
 if TYPE_CHECKING:
     from mlflow_judgekit.report.result import Result
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 repeats_option = click.option(
@@ -22,9 +27,6 @@ concurrency_option = click.option(
 )
 max_calls_option = click.option(
     "--max-calls", type=click.IntRange(1), help="Hard limit on model calls, retries included."
-)
-dry_run_option = click.option(
-    "--dry-run", is_flag=True, help="Print the number of calls, and stop."
 )
 passing_option = click.option(
     "--passing",
@@ -55,14 +57,73 @@ criteria_option = click.option(
     callback=split_commas,
     help="The names of the scores, for a judge that gives several in one call.",
 )
-labels_option = click.option(
+source_option = click.option(
     "--labels",
     metavar="NAME|FILE",
     help="The labels' name in the experiment, or a label file. By default, the judge's name.",
 )
 
 
+def stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return apply
+
+
+def _tags(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str] | None:
+    if bad := [pair for pair in pairs if "=" not in pair]:
+        raise click.BadParameter(f"write it as KEY=VALUE, not {bad[0]!r}.")
+    return dict(pair.split("=", 1) for pair in pairs) or None
+
+
+def trace_options(function: F) -> F:
+    """Options that narrow which traces are read."""
+    return stacked(
+        click.option(
+            "--tag",
+            "tags",
+            metavar="KEY=VALUE",
+            multiple=True,
+            callback=_tags,
+            help="Only traces with this tag.",
+        ),
+        click.option("--since", metavar="WHEN", help="From this date, time or age, such as 7d."),
+        click.option("--until", metavar="WHEN", help="Before this date, time or age."),
+        click.option("--filter", "filter_string", help="An MLflow trace search string."),
+    )(function)
+
+
+def labels_option(command: F) -> F:
+    """Add --labels and the filters on them. The command gets them all as one `labels`."""
+
+    @functools.wraps(command)
+    def run(labels: str | None, **options: Any) -> Any:
+        from mlflow_judgekit.labels.resolve import FILTERS, Filtered
+
+        filters = {name: value for name in FILTERS if (value := options.pop(name)) is not None}
+        return command(labels=Filtered(labels, filters) if filters else labels, **options)
+
+    return source_option(trace_options(cast(F, run)))
+
+
+def dry_run_option(command: F) -> F:
+    @functools.wraps(command)
+    def run(dry_run: bool, **options: Any) -> Any:
+        if not dry_run:
+            return command(**options)
+        from mlflow_judgekit.study.plan import plan_of
+
+        return show(plan_of(lambda: command(**options)), options["as_json"])
+
+    help_text = "Print the calls, tokens and money that this would take, and stop."
+    return click.option("--dry-run", is_flag=True, help=help_text)(cast(F, run))
+
+
 def show(result: "Result", as_json: bool) -> None:
+    stop_if_dry_run()
     if as_json:
         text = json.dumps(
             encodable(result.to_dict()), ensure_ascii=False, allow_nan=False, indent=2

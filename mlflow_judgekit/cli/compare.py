@@ -56,11 +56,10 @@ def command(
     models: tuple[str, ...],
     margin: float,
     costs: dict[str, float],
-    labels: str | None,
+    labels: object,
     repeats: int,
     concurrency: int | None,
     max_calls: int | None,
-    dry_run: bool,
     passing: str | None,
     as_json: bool,
 ) -> None:
@@ -76,14 +75,8 @@ def command(
       judgekit compare ALIGNMENT_RUN_ID
       judgekit compare refund_policy --model openai:/gpt-5.4 --model openai:/gpt-5.4-mini
     """
-    from mlflow_judgekit.workflows.compare import compare, plan_comparison
+    from mlflow_judgekit.workflows.compare import compare
 
-    if dry_run:
-        plan = plan_comparison(
-            baseline, candidates, labels, models=models, repeats=repeats, passing=passing
-        )
-        common.show(plan, as_json)
-        return
     comparison = compare(
         baseline,
         candidates,

@@ -3,14 +3,13 @@ from typing import Any
 import click
 
 from mlflow_judgekit.cli import common
-from mlflow_judgekit.cli.labels import trace_options
 from mlflow_judgekit.cli.score import JUDGE, answer_file_options
 
 
 @click.command("estimate")
 @click.argument("judge", metavar=JUDGE)
 @click.argument("traces", metavar="[FILE]", required=False)
-@common.labels_option
+@common.source_option
 @click.option("--evaluation", metavar="RUN_ID", help="Take the judge's errors from this run.")
 @click.option(
     "--random-sample/--no-random-sample",
@@ -21,11 +20,12 @@ from mlflow_judgekit.cli.score import JUDGE, answer_file_options
 @click.option("--by", type=click.Choice(["day", "week"]), help="Show whether quality is falling.")
 @click.option("--timezone", default="UTC", show_default=True, help="Where days begin, for --by.")
 @click.option("--sample", type=click.IntRange(1), help="Score only this many, drawn at random.")
-@trace_options
+@common.trace_options
 @answer_file_options
 @common.passing_option
 @common.concurrency_option
 @common.max_calls_option
+@common.dry_run_option
 @common.json_option
 def command(judge: str, traces: str | None, as_json: bool, **options: Any) -> None:
     """Estimate the share of traces that people would pass.

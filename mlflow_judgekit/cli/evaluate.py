@@ -29,7 +29,6 @@ def command(
     by: tuple[str, ...],
     concurrency: int | None,
     max_calls: int | None,
-    dry_run: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -43,11 +42,8 @@ def command(
       judgekit evaluate refund_policy@1 --repeats 3 --by category --json
       judgekit evaluate refund_policy tone
     """
-    from mlflow_judgekit.workflows.evaluate import evaluate, plan_evaluation
+    from mlflow_judgekit.workflows.evaluate import evaluate
 
     given = judges if len(judges) > 1 else judges[0]
-    if dry_run:
-        common.show(plan_evaluation(given, **options), as_json)
-        return
     result = evaluate(given, by=by or None, concurrency=concurrency, max_calls=max_calls, **options)
     common.show(result, as_json)

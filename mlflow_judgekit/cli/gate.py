@@ -19,6 +19,7 @@ from mlflow_judgekit.cli import common
 @common.repeats_option
 @common.concurrency_option
 @common.max_calls_option
+@common.dry_run_option
 @common.passing_option
 @common.threshold_option
 @common.order_option

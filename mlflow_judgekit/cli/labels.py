@@ -1,39 +1,22 @@
 """`judgekit labels`: import, export and check people's labels."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from mlflow_judgekit.cli.common import json_option, passing_option, show
+from mlflow_judgekit.cli.common import F, json_option, passing_option, show, stacked, trace_options
 
-F = TypeVar("F", bound=Callable[..., Any])
 _COLUMNS = (
     *("id", "trace-id", "inputs", "outputs", "label", "reason", "reviewer", "expectations"),
     "conversation",
 )
 
 
-def _stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
-    def apply(function: F) -> F:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return apply
-
-
-def _tags(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str] | None:
-    if bad := [pair for pair in pairs if "=" not in pair]:
-        raise click.BadParameter(f"write it as KEY=VALUE, not {bad[0]!r}.")
-    return dict(pair.split("=", 1) for pair in pairs) or None
-
-
 classes_option = click.option("--classes", metavar="A,B,...", help="Every label that is allowed.")
 
 
 def file_options(function: F) -> F:
-    return _stacked(
+    return stacked(
         *(
             click.option(
                 f"--{role}", metavar="COLUMN", help=f"The {role} column, if named otherwise."
@@ -48,23 +31,6 @@ def file_options(function: F) -> F:
         classes_option,
         click.option("--encoding", help="The file's encoding, such as cp932. By default, UTF-8."),
         click.option("--sheet", help="The sheet of a workbook."),
-    )(function)
-
-
-def trace_options(function: F) -> F:
-    """Options that narrow which traces are read."""
-    return _stacked(
-        click.option(
-            "--tag",
-            "tags",
-            metavar="KEY=VALUE",
-            multiple=True,
-            callback=_tags,
-            help="Only traces with this tag.",
-        ),
-        click.option("--since", metavar="WHEN", help="From this date, time or age, such as 7d."),
-        click.option("--until", metavar="WHEN", help="Before this date, time or age."),
-        click.option("--filter", "filter_string", help="An MLflow trace search string."),
     )(function)
 
 

@@ -63,10 +63,9 @@ def _named(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
 @common.json_option
 def command(
     judge: str,
-    labels: str | None,
+    labels: object,
     concurrency: int | None,
     max_calls: int | None,
-    dry_run: bool,
     as_json: bool,
     no_pair: bool,
     **probes: Any,
@@ -81,11 +80,8 @@ def command(
       judgekit probe refund_policy
       judgekit probe refund_policy --extra "signed={answer} -- Head of Support" --only signed
     """
-    from mlflow_judgekit.workflows.probe import plan_probes, probe
+    from mlflow_judgekit.workflows.probe import probe
 
     probes["pair"] = False if no_pair else probes["pair"] or None
-    if dry_run:
-        common.show(plan_probes(judge, labels, **probes), as_json)
-        return
     result = probe(judge, labels, **probes, concurrency=concurrency, max_calls=max_calls)
     common.show(result, as_json)

@@ -6,12 +6,14 @@ import click
 
 from mlflow_judgekit.cli.common import (
     concurrency_option,
+    dry_run_option,
     json_option,
     max_calls_option,
     passing_option,
     show,
+    trace_options,
 )
-from mlflow_judgekit.cli.labels import classes_option, trace_options
+from mlflow_judgekit.cli.labels import classes_option
 
 
 @click.command()
@@ -53,6 +55,7 @@ from mlflow_judgekit.cli.labels import classes_option, trace_options
 @trace_options
 @concurrency_option
 @max_calls_option
+@dry_run_option
 @json_option
 def command(name: str, as_json: bool, **options: Any) -> None:
     """Put traces in a review queue that asks people for the label NAME and a reason.

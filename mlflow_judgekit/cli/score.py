@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from mlflow_judgekit.cli import common
-from mlflow_judgekit.cli.labels import F, trace_options
+from mlflow_judgekit.cli.common import F
 
 JUDGE = "NAME[@VERSION]|FILE.yaml"
 
@@ -36,7 +36,8 @@ def answer_options(function: F) -> F:
         metavar="LOW HIGH",
         help="The range of scores, for a judge that declares none.",
     )
-    running = common.concurrency_option(common.max_calls_option(common.json_option(function)))
+    function = common.dry_run_option(common.json_option(function))
+    running = common.concurrency_option(common.max_calls_option(function))
     return answer_file_options(scale(common.passing_option(running)))
 
 
@@ -51,7 +52,7 @@ def answer_options(function: F) -> F:
 )
 @click.option("--queue", help="The review queue. By default, 'NAME (routed)'.")
 @click.option("--no-queue", is_flag=True, help="List the answers for review, and queue nothing.")
-@trace_options
+@common.trace_options
 @click.option("--limit", type=click.IntRange(1), help="Only this many of the newest traces.")
 @common.criteria_option
 @answer_options

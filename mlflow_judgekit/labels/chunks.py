@@ -25,7 +25,7 @@ from mlflow_judgekit.labels.assessments import (
     picked_of,
 )
 from mlflow_judgekit.labels.labelset import LabelSet
-from mlflow_judgekit.labels.resolve import is_path, resolve_labels, traces_in
+from mlflow_judgekit.labels.resolve import Filtered, is_path, resolve_labels, traces_in
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.tracking import compat
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
@@ -42,11 +42,12 @@ _Place = tuple[str, int]
 
 def labelled_chunks(labels: Any, name: str) -> LabelSet:
     """Return a case for each labelled chunk. In a table, a row's outputs are one chunk's text."""
-    if labels is None or (isinstance(labels, str) and not is_path(labels)):
-        name = labels or name
+    given = Filtered.of(labels)
+    if given.source is None or (isinstance(given.source, str) and not is_path(given.source)):
+        name = given.source or name
         with store_errors():
             store = TraceStore(active_experiment_id())
-            infos = store.search(Selection(), *label_hints(name))
+            infos = store.search(Selection(**given.filters), *label_hints(name))
             labelled = [info for info in infos if any(map(is_human, _named(info, name)))]
             return _in_traces(list(store.with_spans(labelled[::-1])), name)
     if traces := traces_in(labels):

@@ -10,7 +10,13 @@ from mlflow_judgekit.labels.files.columns import KNOWN
 from mlflow_judgekit.labels.files.datasets import without_labels
 from mlflow_judgekit.labels.files.table import read_table
 from mlflow_judgekit.labels.labelset import LabelSet
-from mlflow_judgekit.labels.resolve import is_path, resolve_cases, resolve_labels, traces_in
+from mlflow_judgekit.labels.resolve import (
+    Filtered,
+    is_path,
+    resolve_cases,
+    resolve_labels,
+    traces_in,
+)
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,12 @@ def own_labels(labels: Any, owners: Sequence[Owner]) -> list[Any]:
     """Return a source of labels for each judge. Only whole judges may share one set of labels."""
     if isinstance(labels, Mapping):
         return [_from_mapping(labels, owner) for owner in owners]
-    if labels is None or (traces := traces_in(labels)):
-        return [_on_traces(labels if labels is None else traces, owner) for owner in owners]
+    if Filtered.of(labels).source is None:
+        return [_on_traces(labels, owner) for owner in owners]
+    if isinstance(labels, Filtered):
+        return [replace(labels, source=own) for own in own_labels(labels.source, owners)]
+    if traces := traces_in(labels):
+        return [_on_traces(traces, owner) for owner in owners]
     table = without_labels(labels, [name for owner in owners for name in owner.names])
     if _is_table(table) and (found := _in_columns(table, owners)):
         return found

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from mlflow.entities import TraceInfo
 
 from mlflow_judgekit.core.case import RANDOM
+from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError, JudgekitError
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale
@@ -87,6 +88,7 @@ def add_to_queue(
             "--queue (queue= in Python).",
             queue=queue,
         )
+    stop_if_dry_run()
     ids = list(dict.fromkeys(trace_ids))
     with store_errors():
         store = TraceStore(experiment_id or active_experiment_id())
@@ -119,6 +121,7 @@ def _record_pool(store: TraceStore, trace_ids: Sequence[str], name: str) -> None
 
 def record_pick(store: TraceStore, infos: Sequence[TraceInfo], name: str, picked: str) -> None:
     """A random draw marks any trace. A cause marks only one that is neither marked nor labelled."""
+    stop_if_dry_run()
     tag = picked_tag(name)
 
     def record(info: TraceInfo) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,18 @@ _NO_SOURCE = (
 )
 
 
+@dataclass(frozen=True)
+class Filtered:
+    """A source of labels with `FILTERS` on it, for a verb that works out the labels' name."""
+
+    source: Any
+    filters: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, labels: Any) -> "Filtered":
+        return labels if isinstance(labels, Filtered) else cls(labels, {})
+
+
 def read_labels(source: Any, name: str = "label", **options: Unpack[FileOptions]) -> LabelSet:
     """Read a label file or a DataFrame without storing it.
 
@@ -71,10 +83,10 @@ def resolve_labels(
     labels: Any, name: str, classes: Iterable[object] | None = None, *, by_session: bool = False
 ) -> LabelSet:
     """Resolve the `labels` of a verb that has no file options. At least one case has a label."""
+    given = Filtered.of(labels)
+    options = {"classes": classes, **given.filters}
     try:
-        return resolve_cases(
-            labels, name, {"classes": classes}, need="label", by_session=by_session
-        )
+        return resolve_cases(given.source, name, options, need="label", by_session=by_session)
     except OptionError as error:
         raise _import_it_first(error) from error
 
@@ -108,6 +120,8 @@ def resolve_cases(
     is_name = name is not None and isinstance(source, str) and not is_path(source)
     if source is None or is_name:
         return _from_store(source, name, given, need)
+    # A table's other columns are its tags, but it has no times, and MLflow cannot search it.
+    tags = given.pop("tags", {}) if need == "label" else {}
     if stray := [key for key in given if key in filters]:
         raise InputError(
             "The option {option!r} is for stored traces, not given ones. Drop it.", option=stray[0]
@@ -118,6 +132,11 @@ def resolve_cases(
         if error.option in file_options:
             raise
         raise _import_it_first(error) from error
+    if tags and not (found := found.where(**tags)).examples:
+        raise InputError(
+            "None of the cases given has {tags}. Check the spelling of the tag and its value.",
+            tags=", ".join(f"{key}={value}" for key, value in tags.items()),
+        )
     if need == "label" and not found:
         raise InputError(
             plural(

@@ -41,17 +41,6 @@ def read_column(judge: DerivedJudge, cases: Sequence[Case], verdicts: Verdicts) 
     return {case.id: [_read(judge, case, each) for each in verdicts[case.id]] for case in cases}
 
 
-def count_calls(batches: Sequence[Batch]) -> int:
-    plain = (batch for batch in batches if not isinstance(batch.judge, DerivedJudge))
-    shared = {
-        (id(source_of(batch.judge)), batch.phase, case.id, case.content): batch.repeats
-        for batch in batches
-        if isinstance(batch.judge, DerivedJudge)
-        for case in batch.cases
-    }
-    return sum(len(batch.cases) * batch.repeats for batch in plain) + sum(shared.values())
-
-
 def usage_of(answers: Iterable[tuple[Scorer, VerdictTable]]) -> Usage:
     """Total the usage in each judge's table of one column. A call that they share counts once."""
     calls: dict[object, Sequence[Verdict]] = {}

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,17 +13,16 @@ from mlflow.genai.scorers import Scorer
 from mlflow_judgekit.calling.runner import Batch, Runner
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.direction import direction_needed, yes_no_scale
+from mlflow_judgekit.core.dry_run import is_dry_run, stop_if_dry_run
 from mlflow_judgekit.core.judge import JudgeInfo
-from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.table import Column
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.judges.derived import DerivedJudge, source_of
 from mlflow_judgekit.judges.identity import identify
 from mlflow_judgekit.judges.passing import declared_answers, lacks_direction, with_passing
 from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, resolve_judge
-from mlflow_judgekit.report.document import Document, Headline
-from mlflow_judgekit.report.result import Result
-from mlflow_judgekit.study.derived import as_answered, as_asked, count_calls
+from mlflow_judgekit.study.derived import as_answered, as_asked
 from mlflow_judgekit.study.edits import edited_after
 from mlflow_judgekit.study.lineage import Lineage, lineage_of
 from mlflow_judgekit.tracking.runs import Run, logged_run
@@ -134,11 +133,13 @@ class Job:
 
     def check(self, batches: Sequence[Batch]) -> None:
         """Refuse what cannot be run or afforded. Call it first, so that a refusal leaves no run."""
+        stop_if_dry_run(batches)
         self._runner.check(list(map(as_asked, batches)))
 
     def prepare(self, batch: Batch) -> None:
         """Refuse a judge that cannot be called, whatever the budget. It makes no call."""
-        self._runner.count([batch])
+        if not is_dry_run():
+            self._runner.count([batch])
 
     def keep_journal(self) -> None:
         """Leave the job unfinished, so that running it again pays only for what is missing."""
@@ -146,6 +147,7 @@ class Job:
 
     def ask(self, *batches: Batch) -> list[Column]:
         """Return a column of verdicts for each batch. All of them are in flight together."""
+        stop_if_dry_run(batches)
         for judge in self._judges:
             batches = tuple(map(judge.watching, batches))
         answers = map(as_answered, batches, self._runner.score_many(list(map(as_asked, batches))))
@@ -179,37 +181,6 @@ class Job:
             if judge.scorer is scorer:
                 return Column(judge.info, verdicts, judge.criterion)
         return Column(identify(scorer), verdicts)
-
-
-@dataclass(frozen=True, repr=False)
-class Plan(Result):
-    """The calls that a job would make if none failed."""
-
-    n: int
-    repeats: int
-    judges: int
-    calls: int
-
-    @classmethod
-    def of(cls, batches: Sequence[Batch]) -> "Plan":
-        # It is counted without the runner, which would ask for a key that a dry run does not need.
-        return cls(
-            n=max((len(batch.cases) for batch in batches), default=0),
-            repeats=max((batch.repeats for batch in batches), default=0),
-            judges=len({id(source_of(batch.judge)) for batch in batches}),
-            calls=count_calls(batches),
-        )
-
-    def document(self) -> Document:
-        text = plural(
-            "This would make {calls:,} calls: {traces:,} traces × {repeats} runs.",
-            "This would make {calls:,} calls: {traces:,} traces × {repeats} runs × {n} judges.",
-            n=max(self.judges, 1),
-            calls=self.calls,
-            traces=self.n,
-            repeats=self.repeats,
-        )
-        return Document(Message("Dry run"), [Headline(text)])
 
 
 def distinct_labels(judges: Sequence[JudgeInfo]) -> list[str]:

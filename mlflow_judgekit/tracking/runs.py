@@ -15,6 +15,7 @@ import mlflow
 from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
 
+from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError, StoreError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.record import plain
@@ -122,6 +123,7 @@ def logged_run(
     experiment_id: str | None = None,
 ) -> Iterator[Run]:
     """Make a run that ends FINISHED, or FAILED on an error, or KILLED on an interruption."""
+    stop_if_dry_run()
     with store_errors():
         experiment_id = experiment_id or active_experiment_id()
         all_tags = _texts({**(tags or {}), "kind": kind}, TAG_PREFIX)

@@ -5,7 +5,6 @@ from mlflow_judgekit.study.evaluation.run import (
     batches_for,
     evaluate_each,
     evaluate_samples,
-    plan_evaluations,
 )
 from mlflow_judgekit.study.evaluation.sides import (
     Side,
@@ -26,5 +25,4 @@ __all__ = [
     "labels_for",
     "load_evaluation",
     "open_side",
-    "plan_evaluations",
 ]

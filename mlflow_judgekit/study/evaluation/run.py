@@ -10,7 +10,7 @@ from typing import Any
 from mlflow_judgekit.calling.garbage import fewer_collections
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case
-from mlflow_judgekit.core.errors import InputError, require_count
+from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.table import Column, VerdictTable
@@ -30,7 +30,7 @@ from mlflow_judgekit.study.evaluation.thresholds import (
 )
 from mlflow_judgekit.study.evaluation.view import dataset_name
 from mlflow_judgekit.study.failures import JudgeFailures
-from mlflow_judgekit.study.job import Job, Plan, StudiedJudge
+from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.listing import usual_verdict
 from mlflow_judgekit.study.sample import Sample, shared_labels
 from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name
@@ -91,18 +91,6 @@ def evaluate_samples(
         answers = _derived_answers(job, batches)
         parts = zip(judges, samples, batches, answers, strict=True)
         return [_evaluate(job, *each, by) for each in parts]
-
-
-def plan_evaluations(
-    judges: Sequence[StudiedJudge],
-    labels: Any,
-    *,
-    repeats: int = 5,
-    classes: Sequence[object] | None = None,
-) -> Plan:
-    require_count("repeats", repeats)
-    batches = batches_for(judges, _samples(judges, labels, classes), repeats) if judges else []
-    return replace(Plan.of(batches), repeats=repeats, judges=len(judges))
 
 
 def _samples(

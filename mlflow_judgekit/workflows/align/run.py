@@ -10,6 +10,7 @@ from mlflow.entities import Trace
 from mlflow.genai.judges import AlignmentOptimizer, Judge
 
 from mlflow_judgekit.calling.runner import Batch
+from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import BudgetError, InputError
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message
@@ -25,6 +26,7 @@ from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.comparison import log_decision
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.learning import record_alignment
+from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.sample import Sample
 from mlflow_judgekit.tracking.formats import Origin
 from mlflow_judgekit.tracking.links import run_url
@@ -51,6 +53,7 @@ _RESERVED_A_LABEL = 6
 _RESERVED_A_CANDIDATE = 10
 
 
+@with_dry_run
 def align(
     judge: JudgeLike,
     labels: Any = None,
@@ -95,6 +98,9 @@ def align(
 
     with Job("align", [studied], concurrency, max_calls) as job:
         judging, limit = _Variants(job, original), _affordable(max_calls, len(sample.cases))
+        # A guideline adds little to the prompt, so each call is priced as the original's.
+        least = Batch(original, sample.cases, _LEAST_CALLS_A_LABEL)
+        stop_if_dry_run([least], possible=[replace(least, repeats=CALLS_A_LABEL)])
         # A refusal must come before the run is opened.
         job.check([Batch(judging.judge(()), sample.cases)])
         if sample.may_lack_direction:

@@ -13,6 +13,7 @@ from mlflow_judgekit.calling.cascade_file import Rule, SavedCascade, check_targe
 from mlflow_judgekit.calling.fields import require_single_replies
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import Case
+from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.missing import NOT_ASKED
@@ -25,6 +26,7 @@ from mlflow_judgekit.labels.chunks import require_whole_replies
 from mlflow_judgekit.study.evaluation import is_run_id
 from mlflow_judgekit.study.evidence import Evidence
 from mlflow_judgekit.study.job import Job, StudiedJudge, with_shared_passing
+from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.rechecking import rechecks, require_unchanged
 from mlflow_judgekit.study.sample import Sample, shared_labels
 from mlflow_judgekit.tracking.runs import Run
@@ -39,6 +41,7 @@ _METRICS = (
 )
 
 
+@with_dry_run
 def cascade(
     cheap: JudgeLike,
     strong: JudgeLike,
@@ -95,6 +98,7 @@ def cascade(
             for column, (judge, phase) in enumerate(zip(judges, ("cheap", "strong"), strict=True))
         ]
         on_held_out = rechecks(judges, evidence, evidence.table.cases)
+        stop_if_dry_run([*batches, *on_held_out], possible=[replace(batches[CHEAP], repeats=VOTES)])
         job.check([*batches, *on_held_out])
         require_unchanged(evidence, job.ask(*on_held_out))
         experiment_id = sample.labels.experiment_id

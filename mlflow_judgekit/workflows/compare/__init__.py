@@ -2,6 +2,6 @@
 
 from mlflow_judgekit.workflows.compare import view
 from mlflow_judgekit.workflows.compare.result import RankedPair, Ranking
-from mlflow_judgekit.workflows.compare.run import compare, plan_comparison
+from mlflow_judgekit.workflows.compare.run import compare
 
-__all__ = ["RankedPair", "Ranking", "compare", "plan_comparison", "view"]
+__all__ = ["RankedPair", "Ranking", "compare", "view"]

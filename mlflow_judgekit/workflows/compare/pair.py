@@ -88,10 +88,6 @@ class Pair:
         cases = [case for case in sample.cases if case.id not in drawn]
         return cls(judges, replace(sample, labels=others, cases=cases), drawn_name, draws, answers)
 
-    def batches(self, repeats: int) -> list[Batch]:
-        """Return the calls for the random labels on which no verdict is recorded yet."""
-        return self._batches(self._recorded(), repeats)
-
     def evidence(self, repeats: int, concurrency: int | None, max_calls: int | None) -> Evidence:
         """Return the evidence of the random labels, asking only for the verdicts that it lacks."""
         evidence = self._recorded()

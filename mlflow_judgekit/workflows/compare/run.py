@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.message import Message
@@ -13,14 +13,12 @@ from mlflow_judgekit.study.evaluation import (
     Evaluation,
     Side,
     evaluations_of,
-    labels_for,
     open_side,
-    plan_evaluations,
 )
-from mlflow_judgekit.study.evaluation.passing import with_direction
 from mlflow_judgekit.study.failures import JudgeFailures
-from mlflow_judgekit.study.job import Plan, StudiedJudge, distinct_labels, with_shared_passing
+from mlflow_judgekit.study.job import StudiedJudge, distinct_labels, with_shared_passing
 from mlflow_judgekit.study.pairs import AlignedPair, AlignmentLike, PairCommands, aligned_pair
+from mlflow_judgekit.study.plan import Plan, with_dry_run
 from mlflow_judgekit.tracking.links import run_url, runs_comparison_url
 from mlflow_judgekit.tracking.runs import Run, get_run, logged_run
 from mlflow_judgekit.tracking.store import active_experiment_id
@@ -34,6 +32,8 @@ MAX_JUDGES = 20
 
 
 @overload
+def compare(*sides: Any, dry_run: Literal[True], **options: Any) -> Plan: ...
+@overload
 def compare(baseline: AlignmentLike, *, labels: Any = None, **options: Any) -> RankedPair: ...
 @overload
 def compare(baseline: Side, candidate: Side, labels: Any = None, **options: Any) -> RankedPair: ...
@@ -41,7 +41,8 @@ def compare(baseline: Side, candidate: Side, labels: Any = None, **options: Any)
 def compare(
     baseline: Side | Sides, candidate: Sides | None = None, labels: Any = None, **options: Any
 ) -> Ranking: ...
-def compare(  # type: ignore[misc]
+@with_dry_run
+def compare(
     baseline: Side | Sides | AlignmentLike,
     candidate: Side | Sides | None = None,
     labels: Any = None,
@@ -123,26 +124,6 @@ def compare(  # type: ignore[misc]
             commands = PairCommands.of_judges(name, [None, None] if models else given, judges)
         ranking = replace(ranking, comparisons=[replace(comparison, commands=commands)])
     return _logged(ranking, sources)
-
-
-def plan_comparison(
-    baseline: Side,
-    candidates: Sides,
-    labels: Any,
-    *,
-    models: Sequence[str],
-    repeats: int,
-    passing: object = None,
-) -> Plan:
-    """Count the calls that `compare` would make."""
-    sides, aligned = _sides([baseline, *candidates], _listed(models))
-    pair = _pair(sides, aligned, labels, passing)
-    if pair and (aligned or not pair.sample.cases):
-        return Plan.of(pair.batches(repeats))
-    sides, _ = with_direction(sides, passing)
-    judges = [side for side in sides if isinstance(side, StudiedJudge)]
-    labels = pair.sample.labels if pair else labels_for(sides, labels)
-    return plan_evaluations(judges, labels, repeats=repeats)
 
 
 def _pair(

@@ -16,6 +16,7 @@ from mlflow_judgekit.core.verdict import Usage
 from mlflow_judgekit.judges.registry import JudgeLike
 from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.job import Job, StudiedJudge
+from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.rechecking import rechecks, require_unchanged
 from mlflow_judgekit.tracking.formats import StoredTable
 from mlflow_judgekit.tracking.links import run_url
@@ -39,6 +40,7 @@ _METRICS = (
 )
 
 
+@with_dry_run
 def estimate(
     judge: JudgeLike,
     traces: Any = None,

@@ -2,6 +2,6 @@
 
 from mlflow_judgekit.workflows.evaluate import view
 from mlflow_judgekit.workflows.evaluate.result import Evaluations
-from mlflow_judgekit.workflows.evaluate.run import evaluate, plan_evaluation
+from mlflow_judgekit.workflows.evaluate.run import evaluate
 
-__all__ = ["Evaluations", "evaluate", "plan_evaluation", "view"]
+__all__ = ["Evaluations", "evaluate", "view"]

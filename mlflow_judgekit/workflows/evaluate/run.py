@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mlflow_judgekit.core.errors import require_count
 from mlflow_judgekit.judges.passing import lacks_direction
 from mlflow_judgekit.judges.rubric import Criteria
 from mlflow_judgekit.judges.scales import on_scale
 from mlflow_judgekit.study.evaluation import (
-    batches_for,
     evaluate_samples,
 )
-from mlflow_judgekit.study.job import Plan, StudiedJudge
+from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.panel import Judges, is_list, members_of
+from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.sample import Sample, shared_labels
 from mlflow_judgekit.workflows.evaluate.several import own_samples, summarise_all
 
 
+@with_dry_run
 def evaluate(
     judge: Judges,
     labels: Any = None,
@@ -69,15 +69,6 @@ def evaluate(
         by=by,
     )
     return summarise_all(judges, evaluations) if _are_several(judge, judges) else evaluations[0]
-
-
-def plan_evaluation(
-    judge: Judges, labels: Any, *, repeats: int, classes: Sequence[object] | None, **options: Any
-) -> Plan:
-    """Count the calls that `evaluate` would make with these options."""
-    require_count("repeats", repeats)
-    judges = _judges(judge, **options)
-    return Plan.of(batches_for(judges, _samples(judge, judges, labels, classes), repeats))
 
 
 def _judges(

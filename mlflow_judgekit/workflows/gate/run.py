@@ -13,12 +13,14 @@ from mlflow_judgekit.study import trust
 from mlflow_judgekit.study.comparison import JudgeComparison, compare_judges, shared_evidence
 from mlflow_judgekit.study.evaluation import Evaluation, Side, evaluations_of, open_side
 from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.workflows.gate.result import Gate
 
 MIN_KAPPA = 0.6
 MARGIN = 0.1
 
 
+@with_dry_run
 def gate(
     judge: Side,
     labels: Any = None,

@@ -2,6 +2,6 @@
 
 from mlflow_judgekit.workflows.probe import view
 from mlflow_judgekit.workflows.probe.result import Probing
-from mlflow_judgekit.workflows.probe.run import plan_probes, probe
+from mlflow_judgekit.workflows.probe.run import probe
 
-__all__ = ["Probing", "plan_probes", "probe", "view"]
+__all__ = ["Probing", "probe", "view"]

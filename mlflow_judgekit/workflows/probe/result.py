@@ -9,10 +9,8 @@ from mlflow_judgekit.core.missing import MissingVerdicts
 from mlflow_judgekit.core.scale import Value
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.core.verdict import Usage
-from mlflow_judgekit.report.document import Document
-from mlflow_judgekit.report.result import Result, view
+from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.stats.flips import Flips
-from mlflow_judgekit.study.job import Plan
 from mlflow_judgekit.study.listing import ListedCase
 
 
@@ -40,14 +38,6 @@ class Finding(Flips):
     examples: Sequence[Flip]
     # For a swap: the share of preferences that go to the first place. Without bias it is a half.
     first_rate: float | None = None
-
-
-@dataclass(frozen=True, repr=False)
-class ProbePlan(Plan):
-    """A plan whose calls include one for each changed answer."""
-
-    def document(self) -> Document:
-        return view(self)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

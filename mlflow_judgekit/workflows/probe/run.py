@@ -13,12 +13,13 @@ from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats.flips import Trial, any_change, any_pass, fail_to_pass, flips
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.listing import listed, usual_verdict
+from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.workflows.probe.design import Design, ProbeTest, design_for
 from mlflow_judgekit.workflows.probe.pairs import GivenPair
 from mlflow_judgekit.workflows.probe.probes import Change
-from mlflow_judgekit.workflows.probe.result import Finding, Flip, ProbePlan, Probing
+from mlflow_judgekit.workflows.probe.result import Finding, Flip, Probing
 
 # By case id: the verdicts on the case as it was, and the one on the changed case.
 _BeforeAndAfter = dict[str, tuple[list[Value], Value]]
@@ -26,6 +27,7 @@ _SCORINGS = {"no_better": fail_to_pass, "same": any_change, "fail": any_pass}
 _TOO_FEW_VERDICTS = Message("The judge gave too few verdicts.")
 
 
+@with_dry_run
 def probe(
     judge: JudgeLike,
     labels: Any = None,
@@ -95,14 +97,6 @@ def probe(
             )
             _log(result, run)
     return result
-
-
-def plan_probes(judge: JudgeLike, labels: Any, passing: object = None, **options: Any) -> ProbePlan:
-    """Count the calls that `probe` would make with these options."""
-    studied = _studied(judge, passing, options.get("pair"))
-    plan = ProbePlan.of(design_for(studied.scorer, labels, **options).batches)
-    assert isinstance(plan, ProbePlan)
-    return plan
 
 
 def _studied(judge: JudgeLike, passing: object, pair: GivenPair) -> StudiedJudge:

@@ -12,7 +12,7 @@ from mlflow_judgekit.report.sections import usage_note
 from mlflow_judgekit.report.text import percent
 from mlflow_judgekit.study.blocks import run_link
 from mlflow_judgekit.workflows.probe.pairs import POSITION
-from mlflow_judgekit.workflows.probe.result import Finding, ProbePlan, Probing
+from mlflow_judgekit.workflows.probe.result import Finding, Probing
 
 # A judge is called steady only if no probe's flips, noise included, could be more common than this.
 _MOST_FLIPS_IF_STEADY = 0.15
@@ -22,19 +22,6 @@ _FLIP_NAMES = {
     "same": Message("any change"),
     "fail": Message("a pass"),
 }
-
-
-@view.register
-def _plan_document(plan: ProbePlan) -> Document:
-    text = Message(
-        "This would make {calls:,} calls: {traces:,} traces × {repeats} runs, and {changed:,} on "
-        "changed answers.",
-        calls=plan.calls,
-        traces=plan.n,
-        repeats=plan.repeats,
-        changed=plan.calls - plan.n * plan.repeats,
-    )
-    return Document(Message("Dry run"), [Headline(text)])
 
 
 @view.register

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from mlflow.entities import TraceInfo
+
+from mlflow_judgekit.core.case import Case
+from mlflow_judgekit.core.dry_run import is_dry_run, stop_if_dry_run
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.labels.loading import cases_at
@@ -13,7 +17,7 @@ from mlflow_judgekit.study.evidence import may_be_drawn
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.tracking.formats import PooledTrace
 from mlflow_judgekit.workflows.review.picks import Pick, what_each_said
-from mlflow_judgekit.workflows.review.search import Found, Search, require_verdicts
+from mlflow_judgekit.workflows.review.search import Found, Search, batches_of, require_verdicts
 
 # Fewer traces at a time would save few calls, and leave the endpoint idle.
 _SMALLEST_ROUND = 10
@@ -50,15 +54,21 @@ def draw_disagreements(
     def chosen() -> list[str]:
         return [key for key in draws.to_queue(search.scale) if key in unlabelled][:n]
 
-    while lacking := n - len(chosen()):
-        if not (batch := list(islice(waiting, _round_size(lacking, draws, search)))):
-            break
+    def drawable(batch: Sequence[TraceInfo]) -> Sequence[Case]:
         loaded = cases_at(
             search.store, batch, search.name, search.skips, unanswered=search.unanswered
         ).examples
         cases = may_be_drawn(loaded, [judge.lineage for judge in judges])
         search.skips[_LEARNED] += len(loaded) - len(cases)
-        if cases:
+        return cases
+
+    while lacking := n - len(chosen()):
+        if not (batch := list(islice(waiting, _round_size(lacking, draws, search)))):
+            break
+        if cases := drawable(batch):
+            if is_dry_run():
+                later = batches_of(judges, drawable(list(waiting)), repeats)
+                stop_if_dry_run(batches_of(judges, cases, repeats), possible=later)
             table = search.ask(job, judges, cases, repeats)
             if not new:
                 require_verdicts(table)

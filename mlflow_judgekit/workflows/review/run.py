@@ -14,6 +14,7 @@ from mlflow_judgekit.labels.queues import add_to_queue, membership
 from mlflow_judgekit.labels.traces import Moment, Selection, TraceStore
 from mlflow_judgekit.study.draws import RUN_KIND
 from mlflow_judgekit.study.job import Job
+from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 from mlflow_judgekit.workflows.review.disagreements import draw_disagreements
 from mlflow_judgekit.workflows.review.picks import Pick
@@ -28,6 +29,7 @@ POOL, REPEATS = 100, 5
 DRAW_POOL, DRAW_REPEATS = 300, 1
 
 
+@with_dry_run
 def review(
     name: str,
     *,

@@ -104,13 +104,16 @@ class Search:
     def ask(
         self, job: Job, judges: Sequence[StudiedJudge], cases: Sequence[Case], repeats: int
     ) -> VerdictTable:
-        # Each has its own phase, so that a judge which is given twice is asked afresh.
-        batches = [Batch(j.scorer, cases, repeats, str(place)) for place, j in enumerate(judges)]
-        table = VerdictTable(cases, job.ask(*batches), self.scale)
+        table = VerdictTable(cases, job.ask(*batches_of(judges, cases, repeats)), self.scale)
         self.asked.append(table)
         for column in range(len(judges)):
             self.skips[_NO_VERDICT] += sum(table.values(case, column).count(None) for case in cases)
         return table
+
+
+def batches_of(judges: Sequence[StudiedJudge], cases: Sequence[Case], repeats: int) -> list[Batch]:
+    # Each has its own phase, so that a judge which is given twice is asked afresh.
+    return [Batch(judge.scorer, cases, repeats, str(place)) for place, judge in enumerate(judges)]
 
 
 def require_verdicts(table: VerdictTable) -> None:

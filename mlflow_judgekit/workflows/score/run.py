@@ -21,6 +21,7 @@ from mlflow_judgekit.study.job import Job
 from mlflow_judgekit.study.last_measured import last_measured
 from mlflow_judgekit.study.listing import listed
 from mlflow_judgekit.study.panel import Judges, is_list, members_of
+from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name
 from mlflow_judgekit.tracking.links import run_url, trace_url
 from mlflow_judgekit.tracking.runs import Run
@@ -36,6 +37,7 @@ _UNANSWERED = (
 )
 
 
+@with_dry_run
 def score(
     judge: Judges,
     data: Any = None,
