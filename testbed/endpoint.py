@@ -27,7 +27,7 @@ class Call:
         return self.body["messages"][-1]["content"]
 
 
-def completion(content, finish_reason="stop", **more):
+def completion(content, finish_reason="stop", *, model="scripted", fingerprint=None, **more):
     """Wrap the raw text of a reply. `more` goes in the message, as a `refusal` does."""
     message = {"role": "assistant", "content": content, **more}
     return web.json_response(
@@ -35,15 +35,16 @@ def completion(content, finish_reason="stop", **more):
             "id": "scripted",
             "object": "chat.completion",
             "created": 0,
-            "model": "scripted",
+            "model": model,
+            **({"system_fingerprint": fingerprint} if fingerprint else {}),
             "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
             "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
         }
     )
 
 
-def verdict(result, rationale="Scripted."):
-    return completion(json.dumps({"result": result, "rationale": rationale}))
+def verdict(result, rationale="Scripted.", **reported):
+    return completion(json.dumps({"result": result, "rationale": rationale}), **reported)
 
 
 def refusal(status, message, headers=None, code=None):

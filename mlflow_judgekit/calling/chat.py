@@ -20,12 +20,14 @@ from mlflow_judgekit.calling.failures import DOWN_REMEDY, Failure, Kind, Target,
 from mlflow_judgekit.calling.replies import Signals, has_differing_verdicts, unreadable
 from mlflow_judgekit.calling.stock import ChatPrompt, ChatProvider, read_answer, refuses_schema
 from mlflow_judgekit.core.case import Case
+from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.secrets import SECRET_NAME, public_address, redact
 from mlflow_judgekit.core.verdict import Verdict
 
 # The Databricks SDK renews a token 40 seconds before it expires, so we ask it more often.
 CREDENTIAL_SECONDS = 5
+MAX_REPORTED_LENGTH = 200
 TLS_REMEDY = Message(
     "If your company signs its own certificates, name its file in REQUESTS_CA_BUNDLE."
 )
@@ -55,6 +57,13 @@ class _Reply:
         return str(error or self.response.body.decode(errors="replace"))
 
     @property
+    def reported(self) -> tuple[object, object]:
+        """The model's name and fingerprint, as the provider gives them in a completion."""
+        reply = json.loads(self.response.body)
+        # Gemini has its own key for the name.
+        return reply.get("model") or reply.get("modelVersion"), reply.get("system_fingerprint")
+
+    @property
     def refuses_schema(self) -> bool:
         if self.response.status != 400:
             return False
@@ -80,6 +89,7 @@ class ChatEndpoint:
         self._provider, self._extra_headers, self._spend = provider, extra_headers, spend
         self._url, self._fallback_url = provider.url, provider.fallback_url
         self._structured = True
+        self._names: dict[str, str] = {}
         headers = self._current_headers()
         self._client = Client(_without_password(self._url))
         self._client.headers, self._renewed = headers, time.monotonic()
@@ -102,11 +112,14 @@ class ChatEndpoint:
         if reply.completion is None:
             raise self._failure(reply, target)
         text, input_tokens, output_tokens = reply.completion
+        model, fingerprint = map(self._storable, reply.reported)
         paid = Verdict(
             seconds=time.monotonic() - started,
             input_tokens=input_tokens,
             output_tokens=output_tokens,
             cost=self._provider.cost(input_tokens, output_tokens),
+            reported_model=model,
+            fingerprint=fingerprint,
         )
         if (answer := read_answer(text)) is None or has_differing_verdicts(text):
             signals = Signals.of(reply.response.body)
@@ -200,6 +213,14 @@ class ChatEndpoint:
             reply=text[:200],
         )
         return Failure(Kind.UNPARSABLE, message, remedy=target.model_remedy, paid=Verdict(raw=text))
+
+    def _storable(self, name: object) -> str | None:
+        """Make a reported name safe to store. Each is redacted once, since redacting is slow."""
+        if not name or not isinstance(name, str):
+            return None
+        if name not in self._names:
+            self._names[name] = encodable(self._redact(name))[:MAX_REPORTED_LENGTH]
+        return self._names[name]
 
     def _redact(self, text: str) -> str:
         url = urlsplit(self._url)

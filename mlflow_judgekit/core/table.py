@@ -9,7 +9,7 @@ from mlflow_judgekit.core.case import Case, groups_of, majority
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.missing import MissingVerdicts, missing_by_cause
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale, Value
-from mlflow_judgekit.core.verdict import Usage, Verdict
+from mlflow_judgekit.core.verdict import Reported, Usage, Verdict
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,9 @@ class VerdictTable:
     def usage(self) -> Usage:
         columns = range(len(self.columns))
         return Usage.of(v for c in columns for case in self.cases for v in self.verdicts(case, c))
+
+    def reported(self, column: int = 0) -> Reported:
+        return Reported.of(v for case in self.cases for v in self.verdicts(case, column))
 
     def where(self, keep: Callable[[Case], Any]) -> "VerdictTable":
         return replace(self, cases=list(filter(keep, self.cases)))

@@ -29,6 +29,9 @@ class Verdict(Record):
     reasks: int = 0
     # Why there is no verdict, as one of the codes in missing.py.
     cause: str | None = None
+    # What the provider says answered: the model's full name, and its `system_fingerprint`.
+    reported_model: str | None = None
+    fingerprint: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("value", "rationale", "error", "raw"):
@@ -52,6 +55,43 @@ def runs_of(verdicts: Verdicts, ids: Iterable[str], scale: Scale) -> list[list[V
     """Lay verdicts out as the statistics take them: one list for each repeat."""
     rows = [[scale.read(verdict.value) for verdict in verdicts[key]] for key in ids]
     return [list(run) for run in zip(*rows, strict=True)]
+
+
+@dataclass(frozen=True)
+class Reported(Record):
+    """Every model name and fingerprint that the provider gave. Empty if it gave none."""
+
+    models: tuple[str, ...] = ()
+    fingerprints: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, verdicts: Iterable[Verdict]) -> "Reported":
+        pairs = {(verdict.reported_model, verdict.fingerprint) for verdict in verdicts}
+        models = {model for model, _ in pairs if model}
+        fingerprints = {fingerprint for _, fingerprint in pairs if fingerprint}
+        return cls(tuple(sorted(models)), tuple(sorted(fingerprints)))
+
+    @classmethod
+    def from_tags(cls, models: str | None, fingerprints: str | None) -> "Reported":
+        return cls(*(tuple(text.split(", ")) if text else () for text in (models, fingerprints)))
+
+    def tags(self) -> dict[str, str | None]:
+        """Return the tags of a run, whose names are a stored format."""
+        return {
+            "reported_model": ", ".join(self.models) or None,
+            "fingerprint": ", ".join(self.fingerprints) or None,
+        }
+
+    def has_new_model(self, earlier: "Reported") -> bool:
+        return _has_new(self.models, earlier.models)
+
+    def has_new_fingerprint(self, earlier: "Reported") -> bool:
+        return _has_new(self.fingerprints, earlier.fingerprints)
+
+
+def _has_new(names: Sequence[str], earlier: Sequence[str]) -> bool:
+    """A provider may serve several at once, and a run that recorded none shows no change."""
+    return bool(earlier) and not set(names) <= set(earlier)
 
 
 @dataclass(frozen=True)

@@ -244,6 +244,7 @@ def _log(evaluation: Evaluation, judge: StudiedJudge, run: Run) -> None:
         metrics["brier"] = evaluation.calibration.brier
     run.metrics(metrics)
     tags = {name: evaluation[name] for name in ("labels_digest", "seen", "only_picked", "basis")}
+    tags |= evaluation.table.reported().tags()
     run.tags(tags | {"prompt": hand_written_digest(judge.info), "job_started": judge.given_at_ms})
     run.dataset(dataset_name(evaluation), evaluation.labels_digest)
     run.table("verdicts.csv", evaluation.to_frame())
