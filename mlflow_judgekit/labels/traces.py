@@ -17,7 +17,7 @@ from mlflow_judgekit.tracking.arrival import still_late
 from mlflow_judgekit.tracking.location import on_databricks
 from mlflow_judgekit.tracking.settings import store_settings
 from mlflow_judgekit.tracking.store import is_missing
-from mlflow_judgekit.tracking.trace_client import TraceClient
+from mlflow_judgekit.tracking.trace_client import THREADS, TraceClient
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,7 +26,6 @@ Moment = datetime | date | timedelta | str
 # The most that a server returns for one search.
 PAGE = 500
 SPANS_LOCATION = "mlflow.trace.spansLocation"
-_THREADS = 8
 # A filter has no escapes. Anything else is matched here instead, so it cannot widen a search.
 _SAFE_IN_FILTER = re.compile(r"\w([\w .\-/:@]*\w)?")
 _AGO = re.compile(r"(\d{1,6})\s*([mhdw])")
@@ -109,7 +108,7 @@ class TraceStore:
         """Do `work` on each item: in threads for a server, and one by one for a database."""
         if not self._is_remote:
             return list(map(work, items))
-        pool = ThreadPoolExecutor(_THREADS)
+        pool = ThreadPoolExecutor(THREADS)
         try:
             return list(pool.map(store_settings()(work), items))
         finally:

@@ -1,9 +1,10 @@
 """One feedback on each trace of a run, which is what MLflow's run comparison shows."""
 
 import logging
+import os
 import re
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,7 @@ import mlflow
 from mlflow.entities import AssessmentSource, Feedback
 from mlflow.exceptions import MlflowException
 
+from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import StoreError
@@ -24,9 +26,14 @@ from mlflow_judgekit.tracking.location import on_databricks, server_address, wit
 from mlflow_judgekit.tracking.pruning import SOURCE_ID, SOURCE_RUN_ID, outdated
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.tracking.store import is_missing, store_errors
-from mlflow_judgekit.tracking.trace_client import TraceClient
+from mlflow_judgekit.tracking.trace_client import THREADS, TraceClient
 
 _logger = logging.getLogger(__name__)
+# Set to "all", this has every feedback written, however long the server takes.
+FEEDBACK_VARIABLE = "JUDGEKIT_FEEDBACK"
+_SHOWN_IN_COMPARISON = 1_000
+# A server is far behind once this many feedbacks that are not essential wait for it.
+_MAX_BACKLOG = 1_000
 _LINKS_PER_CALL = 100
 _WRITES_PER_COMMIT = 200
 _MAX_RATIONALE = 10_000
@@ -43,6 +50,9 @@ _TRACE_IS_FULL = re.compile(
 # SQL stores hold an assessment's name in a column of this length.
 _MAX_NAME = 250
 
+# A trace's id, and the function that builds its feedback.
+_Pending = tuple[str, Callable[[], Feedback]]
+
 
 def feedback_name(judge: str, suffix: str) -> str:
     """Return `judge` with a suffix such as "_agrees", shortened if the store could not hold it."""
@@ -52,28 +62,44 @@ def feedback_name(judge: str, suffix: str) -> str:
     return judge[: _MAX_NAME - len(ending)] + ending
 
 
-class TraceFeedback:
-    """Writes in the background. A failure is counted and reported, and never ends the work."""
+def shown_in_comparison(cases: Iterable[Case]) -> set[str]:
+    """Return the ids of the traces that MLflow's comparison of runs shows: the newest 1,000."""
+    traces = {(case.timestamp_ms or 0, case.trace_id) for case in cases if case.trace_id}
+    newest = sorted(traces, key=lambda trace: (-trace[0], trace[1]))[:_SHOWN_IN_COMPARISON]
+    return {trace_id for _, trace_id in newest}
 
-    def __init__(self, run: Run, name: str) -> None:
+
+class TraceFeedback:
+    """Writes in the background. A failure is counted and reported, and never ends the work.
+
+    A server takes one request for each feedback. If it falls far behind, only the `essential`
+    traces still get theirs. By default, every trace is essential.
+    """
+
+    def __init__(self, run: Run, name: str, essential: Collection[str] | None = None) -> None:
         self._run = run
         self._name = name
-        self._waiting: deque[tuple[str, Callable[[], Feedback]]] = deque()
+        may_omit = server_address() and os.environ.get(FEEDBACK_VARIABLE, "").lower() != "all"
+        self._essential = essential if may_omit else None
+        self._waiting: deque[_Pending] = deque()
+        self._optional: deque[_Pending] = deque()
         self._written: list[str] = []
+        self._omitted: list[str] = []
+        self._new_traces: set[str] = set()
         self._added = 0
         self._refusals = 0
         self._problem = ""
 
     @property
     def failed(self) -> int:
-        """How many feedbacks were not written, once the block has ended."""
-        return self._added - len(self._written)
+        """How many feedbacks the store did not take, once the block has ended."""
+        return self._added - len(self._written) - len(self._omitted)
 
     def __enter__(self) -> "TraceFeedback":
         with store_errors():
             self._store = TraceClient()
         # A database takes one writer at a time, while the waits for a server can overlap.
-        self._pool = ThreadPoolExecutor(4 if server_address() else 1, "judgekit-feedback")
+        self._pool = ThreadPoolExecutor(THREADS if server_address() else 1, "judgekit-feedback")
         return self
 
     def add(
@@ -86,12 +112,42 @@ class TraceFeedback:
         span_id: str | None = None,
     ) -> None:
         """Queue a feedback. None is no verdict. Databricks shows it on the root span's id."""
-        if trace_id is None:
+        if trace_id is None or trace_id in self._new_traces:
             return
+        self._added += 1
+        pending = trace_id, partial(self._feedback, trace_id, value, rationale, metadata, span_id)
+        if self._essential is None or trace_id in self._essential:
+            self._waiting.append(pending)
+        elif not self._omitted and len(self._optional) < _MAX_BACKLOG:
+            self._optional.append(pending)
+        else:
+            self._omitted += [trace_id, *(key for key, _ in _take(self._optional, _MAX_BACKLOG))]
+            return
+        self._pool.submit(self._write_waiting)
+
+    def for_new_trace(
+        self, trace_id: str, value: Any, rationale: str, metadata: Mapping[str, object]
+    ) -> Feedback:
+        """Return a feedback for the caller to store with its trace, which saves a request.
+
+        `add` then passes over that trace.
+        """
+        self._new_traces.add(trace_id)
+        self._added += 1
+        self._written.append(trace_id)
+        return self._feedback(trace_id, value, rationale, metadata, None)
+
+    def _feedback(
+        self,
+        trace_id: str,
+        value: Any,
+        rationale: str,
+        metadata: Mapping[str, object] | None,
+        span_id: str | None,
+    ) -> Feedback:
         details = {k: printable(v) for k, v in (metadata or {}).items() if v is not None}
         text = shorten(printable(rationale or ""), _MAX_RATIONALE)
-        feedback = partial(
-            Feedback,
+        return Feedback(
             trace_id=trace_id,
             name=self._name,
             value=encodable(value),
@@ -101,19 +157,15 @@ class TraceFeedback:
             metadata={**details, SOURCE_RUN_ID: self._run.id},
             span_id=span_id,
         )
-        self._added += 1
-        if self._store.can_write_together:
-            self._waiting.append((trace_id, feedback))
-            self._pool.submit(self._write_waiting)
-        else:
-            self._pool.submit(self._write, trace_id, feedback)
 
     def _write_waiting(self) -> None:
-        """Write what has piled up in one commit, or one by one if that fails."""
-        size = min(len(self._waiting), _WRITES_PER_COMMIT)
-        batch = [self._waiting.popleft() for _ in range(size)]
+        """Write what has piled up in one commit where the store allows, or else one by one."""
+        if not (self._waiting or self._optional):
+            return
+        most = _WRITES_PER_COMMIT if self._store.can_write_together else 1
+        batch = _take(self._waiting, most) or _take(self._optional, most)
         writes = (methodcaller("add_assessment", feedback()) for _, feedback in batch)
-        if size > 1 and self._attempt(partial(self._store.write_together, writes)):
+        if len(batch) > 1 and self._attempt(partial(self._store.write_together, writes)):
             self._written += [trace_id for trace_id, _ in batch]
         else:
             for trace_id, feedback in batch:
@@ -123,7 +175,7 @@ class TraceFeedback:
         def write() -> None:
             if on_databricks():
                 self._make_room(trace_id)
-            mlflow.log_assessment(trace_id, feedback())
+            self._store.add_assessment(feedback())
 
         if self._attempt(write):
             self._written.append(trace_id)
@@ -166,10 +218,23 @@ class TraceFeedback:
             self._pool.shutdown(cancel_futures=True)
 
     def _link_and_report(self) -> None:
-        linked = True
-        for start in range(0, len(self._written), _LINKS_PER_CALL):
-            ids = self._written[start : start + _LINKS_PER_CALL]
+        linked, trace_ids = True, [*self._written, *self._omitted]
+        for start in range(0, len(trace_ids), _LINKS_PER_CALL):
+            ids = trace_ids[start : start + _LINKS_PER_CALL]
             linked &= self._attempt(partial(self._run.client.link_traces_to_run, ids, self._run.id))
+        if self._omitted:
+            _logger.warning(
+                Message(
+                    "The server could not keep up with the judge, so {omitted:,} older traces did "
+                    "not get the feedback {name!r}. The newest {shown:,} did, which are all that "
+                    "MLflow's comparison shows, and the run holds every verdict. Set "
+                    "{variable}=all to wait for the rest.",
+                    omitted=len(self._omitted),
+                    name=self._name,
+                    shown=_SHOWN_IN_COMPARISON,
+                    variable=FEEDBACK_VARIABLE,
+                )
+            )
         if self.failed:
             loss = Message(
                 "{failed:,} of {total:,} traces did not get the feedback {name!r}.",
@@ -182,6 +247,15 @@ class TraceFeedback:
         else:
             return
         _logger.warning(joined(loss, Message("The run still holds every verdict."), self._problem))
+
+
+def _take(queue: deque[_Pending], most: int) -> list[_Pending]:
+    """Remove and return up to `most` items. Other threads may be taking them too."""
+    taken: list[_Pending] = []
+    with suppress(IndexError):
+        while len(taken) < most:
+            taken.append(queue.popleft())
+    return taken
 
 
 def _concerns_one_trace(error: BaseException) -> bool:

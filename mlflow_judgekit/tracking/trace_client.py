@@ -14,6 +14,8 @@ from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.tracking import compat
 from mlflow_judgekit.tracking.location import on_databricks
 
+# How many requests wait for a server at once.
+THREADS = 8
 _TRANSACTION_PARTS = ("open_session", "database_uri", "artifact_root", "add_assessment")
 
 

@@ -8,7 +8,9 @@ from mlflow.entities import AssessmentSource
 from mlflow.genai import label_schemas, make_judge, review_queues, scorer
 
 import mlflow_judgekit as jk
+from mlflow_judgekit.labels.assessments import picked_tag
 from mlflow_judgekit.labels.resolve import resolve_cases
+from mlflow_judgekit.tracking.trace_client import TraceClient
 from mlflow_judgekit.workflows.score.routing import is_high_risk
 from testbed.endpoint import refusal
 from tests.support.rubrics import CRITERIA, faq_rubric, log_answer, marked_scores, row
@@ -172,6 +174,22 @@ def test_a_copy_that_was_stored_without_its_text_is_finished(rubric, monkeypatch
     jk.score(rubric, ROWS[:3])
     outputs = {mlflow.get_trace(key).data.spans[0].outputs for key in queued()}
     assert outputs == {ROWS[1]["answer"], ROWS[2]["answer"]}
+
+
+def test_a_copy_is_stored_with_its_pick_and_its_score_in_one_write(rubric, monkeypatch):
+    with monkeypatch.context() as patch:
+        for write in ("add_assessment", "set_trace_tag"):
+            patch.delattr(TraceClient, write)
+        first = jk.score(rubric, ROWS[:3])
+    assert jk.score(rubric, ROWS[:3]).queued == 0
+    traces = mlflow.search_traces(run_id=first.run_id, return_type="list")
+    notes = [note for trace in traces for note in trace.info.assessments]
+    assert sorted((note.name, note.value, note.run_id) for note in notes) == [
+        ("faq_score", total, first.run_id) for total in (12, 17)
+    ]
+    assert all(note.rationale.startswith("For review") for note in notes)
+    picks = {trace.info.tags[picked_tag(f"faq_{name}")] for trace in traces for name in CRITERIA}
+    assert picks == {"routed"}
 
 
 def test_queued_copies_bias_neither_an_import_nor_production(rubric):

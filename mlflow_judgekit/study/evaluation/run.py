@@ -33,7 +33,7 @@ from mlflow_judgekit.study.failures import JudgeFailures
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.listing import usual_verdict
 from mlflow_judgekit.study.sample import Sample, shared_labels
-from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name
+from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name, shown_in_comparison
 from mlflow_judgekit.tracking.formats import EvaluationContext, StoredEvaluation
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.tracking.spans import SESSION
@@ -162,9 +162,10 @@ def _evaluate(
     info, labels = judge.info, sample.labels
     blank = judge.blank_column(sample.cases, labels.experiment_id)
     params = {"labels": labels.name, "repeats": batch.repeats}
+    shown = shown_in_comparison(sample.cases)
     with (
         job.run("evaluation", info.label, labels.experiment_id, params, about=[judge]) as run,
-        TraceFeedback(run, feedback_name(info.name, "_agrees")) as feedback,
+        TraceFeedback(run, feedback_name(info.name, "_agrees"), shown) as feedback,
     ):
         note = partial(_note_on_trace, feedback, info, sample)
         if answered:

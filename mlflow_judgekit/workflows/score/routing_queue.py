@@ -1,13 +1,19 @@
 """Putting routed answers in a review queue, once each."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from mlflow.entities import Trace
+from mlflow.entities import Feedback, Trace, TraceInfo
 
 from mlflow_judgekit.core.case import Case
-from mlflow_judgekit.labels.assessments import CASE_ID, ROUTED_COPY, labels_of, reply_infos
+from mlflow_judgekit.labels.assessments import (
+    CASE_ID,
+    ROUTED_COPY,
+    labels_of,
+    picked_tag,
+    reply_infos,
+)
 from mlflow_judgekit.labels.confirming import confirm_stored
 from mlflow_judgekit.labels.queues import add_to_queue
 from mlflow_judgekit.labels.traces import TraceStore, chunks
@@ -25,6 +31,9 @@ from mlflow_judgekit.tracking.store import store_errors
 PICKED = "routed"
 _BATCH = 200
 
+# Given an answer and the id of its new trace, this returns the feedback to store with the trace.
+FirstFeedback = Callable[[Case, str], Feedback]
+
 
 @dataclass(frozen=True)
 class Routed:
@@ -35,20 +44,21 @@ class Routed:
     url: str | None = None
 
 
-def send_to_people(grader: Grader, cases: Sequence[Case], queue: str, experiment_id: str) -> Routed:
+def send_to_people(
+    grader: Grader, cases: Sequence[Case], queue: str, experiment_id: str, feedback: FirstFeedback
+) -> Routed:
     """Queue the answers that are neither in the queue nor labelled already."""
     first, *others = names = [judge.info.name for judge in grader.judges.values()]
     with store_errors():
         store = TraceStore(experiment_id)
-        trace_ids = _traces_of(store, cases, first)
-        infos = store.infos(list(dict.fromkeys(trace_ids.values())))
+        trace_ids, infos = _traces_of(store, cases, names, feedback)
         unlabelled = {
             info.trace_id
             for name in names
             for info in reply_infos(store, infos.values(), name)
             if not labels_of(info, name)
         }
-    waiting = [key for key in trace_ids.values() if key in unlabelled]
+    waiting = [key for key in trace_ids.values() if key in unlabelled or key not in infos]
     if not waiting:
         return Routed(trace_ids)
     queued = add_to_queue(
@@ -64,10 +74,15 @@ def send_to_people(grader: Grader, cases: Sequence[Case], queue: str, experiment
     return Routed(trace_ids, frozenset(first_cases[key] for key in queued.added), queued.url)
 
 
-def _traces_of(store: TraceStore, cases: Sequence[Case], name: str) -> dict[str, str]:
-    """A queue holds only the experiment's own traces, so any other answer is stored as one."""
+def _traces_of(
+    store: TraceStore, cases: Sequence[Case], names: Sequence[str], feedback: FirstFeedback
+) -> tuple[dict[str, str], dict[str, TraceInfo]]:
+    """Return the id of each case's trace, and those of the traces that were there before.
+
+    A queue holds only the experiment's own traces, so any other answer is stored as one.
+    """
     known = store.infos(list({case.trace_id for case in cases if case.trace_id}))
-    own = {key for key, info in known.items() if store.holds(info)}
+    own = {key: info for key, info in known.items() if store.holds(info)}
     # A copy's id differs from an import's, or the file's labels would later count as picked.
     ids = {
         case.id: str(case.trace_id)
@@ -82,18 +97,25 @@ def _traces_of(store: TraceStore, cases: Sequence[Case], name: str) -> dict[str,
 
     def build(key: str) -> Trace:
         case = storable(store, replace(copies[key], labels=()))
-        return build_trace(store, key, case, name, _marks(case), now)
+        return build_trace(store, key, case, names[0], _marks(case, names), now)
+
+    def with_feedback(key: str) -> Trace:
+        trace = build(key)
+        trace.info.assessments.append(feedback(copies[key], key))
+        return trace
 
     require_current_server()
     for batch in chunks(new, _BATCH):
-        write_traces(store, list(map(build, batch)))
-    confirm_stored(store, name, dict.fromkeys(new, False))
+        write_traces(store, list(map(with_feedback, batch)))
+    confirm_stored(store, names[0], dict.fromkeys(new, False))
     # A run that was cut short may have stored a trace without its text.
     whole = {t.info.trace_id for t in store.with_spans(list(stored.values())) if t.data.spans}
     if bare := stored.keys() - whole:
         write_spans(store, [Trace(stored[key], build(key).data) for key in bare])
-    return ids
+    return ids, own | stored
 
 
-def _marks(case: Case) -> dict[str, str]:
-    return {ROUTED_COPY: "true"} | ({CASE_ID: case.case_id} if case.case_id else {})
+def _marks(case: Case, names: Sequence[str]) -> dict[str, str]:
+    """The pick is marked now, since a tag that is set later costs a request of its own."""
+    picks = {picked_tag(name): PICKED for name in names}
+    return {ROUTED_COPY: "true", **picks} | ({CASE_ID: case.case_id} if case.case_id else {})

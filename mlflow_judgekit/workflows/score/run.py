@@ -100,14 +100,24 @@ def _score(job: Job, grader: Grader, router: Router, source: LabelSet, queue: st
     queue_name = f"{grader.name} (routed)" if queue is True else queue or None
     title = Message("Scores by {name}", name=grader.name)
     rule_names = "; ".join(router.rules)
-    with grader.run(job, "score", title, source.experiment_id, rules=rule_names) as run:
+    with (
+        grader.run(job, "score", title, source.experiment_id, rules=rule_names) as run,
+        # Under the label's own name, it would hide people's labels in a comparison of runs.
+        TraceFeedback(run, feedback_name(grader.name, "_score")) as feedback,
+    ):
         grades = grader.grade(job, cases)
         graded = [_answer(case, grades, run.experiment_id) for case in cases]
         why = {answer.case.id: router.why(answer) for answer in graded}
         for_review = [case for case in cases if why[case.id]]
         routed = Routed()
         if queue_name and for_review:
-            routed = send_to_people(grader, for_review, queue_name, run.experiment_id)
+            routed = send_to_people(
+                grader,
+                for_review,
+                queue_name,
+                run.experiment_id,
+                lambda case, key: feedback.for_new_trace(key, *_note(case, why[case.id], grades)),
+            )
             if any(routed.trace_ids[case.id] != case.trace_id for case in for_review):
                 names = [judge.info.name for judge in grader.judges.values()]
                 record_pool(run, names, for_review, [c for c in cases if not why[c.id]])
@@ -135,7 +145,7 @@ def _score(job: Job, grader: Grader, router: Router, source: LabelSet, queue: st
             url=run_url(run.experiment_id, run.id),
             grades=grades,
         )
-        _log(result, run)
+        _log(result, run, feedback)
     return result
 
 
@@ -184,29 +194,26 @@ def _mean(values: Sequence[Any]) -> float | None:
     return fmean(values) if values else None
 
 
-def _log(result: Scores, run: Run) -> None:
+def _log(result: Scores, run: Run, feedback: TraceFeedback) -> None:
     means = {f"mean/{criterion}": mean for criterion, mean in result.means.items()}
     run.metrics({name: result[name] for name in _METRICS} | means)
     run.json("scores.json", result.to_dict())
     run.table("scores.csv", result.to_frame())
     run.report(result.document())
-    # Under the label's own name, it would hide people's labels in a comparison of runs.
-    with TraceFeedback(run, feedback_name(result.name, "_score")) as feedback:
-        for answer in result.answers:
-            if answer.case.trace_id or answer.queued:
-                _note_on_trace(feedback, answer, result.grades)
+    for answer in result.answers:
+        if answer.case.trace_id or answer.queued:
+            is_own = answer.trace_id == answer.case.trace_id
+            note = _note(answer.case, answer.why, result.grades)
+            feedback.add(
+                answer.trace_id, *note, span_id=answer.case.root_span_id if is_own else None
+            )
 
 
-def _note_on_trace(feedback: TraceFeedback, answer: ScoredAnswer, grades: Grades) -> None:
-    """Leave the score and its reasons where a reviewer reads them."""
-    if answer.why:
-        outcome = Message("For review: {rules}.", rules=joined(*answer.why, separator=", "))
+def _note(case: Case, why: Sequence[str], grades: Grades) -> tuple[Any, str, dict[str, str]]:
+    """Return the value, the rationale and the metadata of the feedback that a reviewer reads."""
+    if why:
+        outcome = Message("For review: {rules}.", rules=joined(*why, separator=", "))
     else:
         outcome = Message("Passed.")
-    feedback.add(
-        answer.trace_id,
-        grades.spelled(answer.total),
-        joined(outcome, grades.remarks(answer.case, answer.scores), separator="\n\n"),
-        {"status": answer.status},
-        span_id=answer.case.root_span_id if answer.trace_id == answer.case.trace_id else None,
-    )
+    rationale = joined(outcome, grades.remarks(case, grades.scores(case)), separator="\n\n")
+    return grades.spelled(grades.total(case)), rationale, {"status": "review" if why else "pass"}
