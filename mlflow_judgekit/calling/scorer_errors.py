@@ -41,9 +41,8 @@ _AGENTS_REMEDY = Message(
 
 def scorer_failure(scorer: Scorer, error: Exception | str) -> Failure:
     parts = parts_of(scorer)
-    headers = [value for part in parts for value in (address_of(part)[1] or {}).values()]
     named = isinstance(error, str | MlflowException)
-    message = redact(str(error) if named else f"{type(error).__name__}: {error}", headers)
+    message = without_keys(scorer, str(error) if named else f"{type(error).__name__}: {error}")
     if reply := _UNREADABLE.search(message):
         return unreadable(reply[1], Verdict())
     if "pip install databricks-agents" in message:
@@ -64,6 +63,11 @@ def scorer_failure(scorer: Scorer, error: Exception | str) -> Failure:
         return Failure(Kind.THROTTLED, message)
     is_down = status is not None and status >= 500
     return Failure(Kind.REFUSED, message, cause=UNAVAILABLE if is_down else cause_in(message))
+
+
+def without_keys(scorer: Scorer, text: str) -> str:
+    headers = [value for part in parts_of(scorer) for value in (address_of(part)[1] or {}).values()]
+    return redact(text, headers)
 
 
 def _status(error: object) -> int | None:

@@ -18,7 +18,9 @@ from mlflow.entities import Feedback
 from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.calling.failures import Failure, Kind
-from mlflow_judgekit.calling.scorer_errors import scorer_failure
+from mlflow_judgekit.calling.raw_replies import raw_replies
+from mlflow_judgekit.calling.replies import has_differing_verdicts, unreadable
+from mlflow_judgekit.calling.scorer_errors import scorer_failure, without_keys
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import JudgekitError
 from mlflow_judgekit.core.message import Message
@@ -72,12 +74,17 @@ def call_scorer(scorer: Scorer, _: Case, fields: dict[str, Any]) -> Verdict:
     fields = {k: v if k in ("trace", "session") else copy.deepcopy(v) for k, v in fields.items()}
     started = time.monotonic()
     try:
-        result = scorer.run(**fields)
+        with raw_replies() as replies:
+            result = scorer.run(**fields)
     except JudgekitError:
         raise
     except Exception as error:
         raise scorer_failure(scorer, error) from None
-    return replace(_verdict(scorer, result), seconds=time.monotonic() - started)
+    verdict = replace(_verdict(scorer, result), seconds=time.monotonic() - started)
+    if reply := next(filter(has_differing_verdicts, replies), None):
+        paid = replace(verdict, value=None, rationale="", probabilities=None)
+        raise unreadable(without_keys(scorer, reply), paid)
+    return verdict
 
 
 def _verdict(scorer: Scorer, result: Any) -> Verdict:

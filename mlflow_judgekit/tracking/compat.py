@@ -4,6 +4,7 @@ A caller that has a public way to do the same uses `find` or `attribute`, and fa
 One that has none uses `require`, so that only its own feature fails, with a clear error.
 """
 
+from collections.abc import Callable
 from importlib import import_module
 from operator import attrgetter
 from typing import Any
@@ -16,14 +17,17 @@ from mlflow_judgekit.core.message import Message, joined
 _ADAPTERS = "mlflow.genai.judges.adapters"
 _DATABRICKS = "mlflow.utils.databricks_utils"
 _PARSING = "mlflow.genai.judges.utils.parsing_utils"
+_STRIP = "_strip_markdown_code_blocks"
 _MODEL_UTILS = "mlflow.metrics.genai.model_utils"
 
 # Our name for each part, then its module and its name there. An empty name is the module itself.
 PRIVATE_NAMES = {
     "InstructionsJudge": ("mlflow.genai.judges.instructions_judge", "InstructionsJudge"),
     "base_url_fallback": (f"{_ADAPTERS}.gateway_adapter", "_get_base_url_fallback_endpoint"),
+    "gateway_reply_reader": (f"{_ADAPTERS}.gateway_adapter", _STRIP),
     "is_context_window_error": (f"{_ADAPTERS}.utils", "is_context_window_error"),
     "is_response_format_error": (f"{_ADAPTERS}.utils", "is_response_format_error"),
+    "litellm_reply_reader": (f"{_ADAPTERS}.litellm_adapter", _STRIP),
     "model_cost": ("mlflow.genai.utils.llm_utils", "_lookup_model_cost"),
     "parse_model_uri": (_MODEL_UTILS, "_parse_model_uri"),
     "parse_response_message": (f"{_ADAPTERS}.gateway_adapter", "_parse_response_message"),
@@ -33,7 +37,8 @@ PRIVATE_NAMES = {
     "safety_prompt": ("mlflow.genai.judges.prompts.safety", "SAFETY_TYPESAFE_PROMPT_INSTRUCTIONS"),
     "sanitize_justification": (_PARSING, "_sanitize_justification"),
     "send_chat_request": (f"{_ADAPTERS}.utils", "send_chat_request"),
-    "strip_code_blocks": (_PARSING, "_strip_markdown_code_blocks"),
+    "strip_code_blocks": (_PARSING, _STRIP),
+    "structured_reply_reader": ("mlflow.genai.judges.utils.invocation_utils", _STRIP),
     # The parts of tracking.
     "TracingClient": ("mlflow.tracing.client", "TracingClient"),
     "active_experiment_id": ("mlflow.tracking.fluent", "_get_experiment_id"),
@@ -95,6 +100,13 @@ def find(name: str) -> Any:
         return attrgetter(attribute)(found) if attribute else found
     except (ImportError, AttributeError):
         return None
+
+
+def wrap(name: str, wrapper: Callable[[Any], Any]) -> None:
+    """Replace a function among PRIVATE_NAMES by `wrapper` of it, unless this MLflow lacks it."""
+    if function := find(name):
+        module, attribute = PRIVATE_NAMES[name]
+        setattr(import_module(module), attribute, wrapper(function))
 
 
 def attribute(owner: object, name: str) -> Any:

@@ -7,7 +7,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 from mlflow.exceptions import MlflowException
-from mlflow.genai.scorers import Guidelines
+from mlflow.genai.scorers import Guidelines, make_scorer_ensemble, scorer
 
 from mlflow_judgekit import JudgeError
 from mlflow_judgekit.calling.replies import has_differing_verdicts, unreadable
@@ -48,10 +48,6 @@ def outcome(endpoint, reply, judge=None):
         (lambda: completion(None, refusal="I cannot help with that."), "refused", 1),
         (lambda: completion(None, "content_filter"), "filtered", 1),
         (lambda: completion([{"type": "reasoning", "summary": []}]), "thinking", 1),
-        (lambda: completion(DRAFT + fenced(PASS)), "two_verdicts", 1),
-        (lambda: completion(DRAFT + PASS), "two_verdicts", 1),
-        (lambda: completion(DRAFT + '{"result": "pass"}'), "two_verdicts", 1),
-        (lambda: completion(f"{fenced(FAIL)}\nOr rather:\n{fenced(PASS)}"), "two_verdicts", 1),
     ],
 )
 def test_a_cause_that_only_the_whole_reply_shows(endpoint, reply, cause, calls):
@@ -66,6 +62,10 @@ def test_a_cause_that_only_the_whole_reply_shows(endpoint, reply, cause, calls):
         (lambda: completion(PASS[:-2], "length"), "cut_off", 1),
         (lambda: completion(f"<think>Hmm.</think>{PASS}"), "thinking", 1),
         (lambda: completion(f"Sure: {PASS}"), "thinking", 3),
+        (lambda: completion(DRAFT + fenced(PASS)), "two_verdicts", 1),
+        (lambda: completion(DRAFT + PASS), "two_verdicts", 1),
+        (lambda: completion(DRAFT + '{"result": "pass"}'), "two_verdicts", 1),
+        (lambda: completion(f"{fenced(FAIL)}\nOr rather:\n{fenced(PASS)}"), "two_verdicts", 1),
         (lambda: completion("It passes."), "invalid_json", 3),
         (lambda: completion(""), "empty", 3),
         (lambda: refusal(400, "It triggered the content management policy."), "filtered", 1),
@@ -97,7 +97,31 @@ def test_anthropics_reasons_for_stopping(monkeypatch, stop, content, cause):
         assert len(proxy.calls) == 1
 
 
-def test_mlflow_itself_takes_the_draft(endpoint):
+@pytest.mark.parametrize("kind", ["built-in", "ensemble", "inside code"])
+def test_no_kind_of_scorer_is_graded_on_a_draft(endpoint, kind):
+    @scorer
+    def inside_code(inputs, outputs):
+        return chat_judge()(inputs=inputs, outputs=outputs).value == "pass"
+
+    built_in = Guidelines(guidelines="Be kind.", model="openai:/m")
+    judge = {
+        "built-in": lambda: built_in,
+        "ensemble": lambda: make_scorer_ensemble(
+            name="both", scorers=[built_in], ensemble_fn="majority_vote"
+        ),
+        "inside code": lambda: inside_code,
+    }[kind]()
+    wavering = (DRAFT + fenced(PASS)).replace("pass", "yes").replace("fail", "no")
+    endpoint.script = lambda call: completion(wavering) if "answer 0." in call.user else "yes"
+    verdicts = score(judge, examples(2))
+    assert [(row[0].value is None, row[0].cause) for row in verdicts.values()] == [
+        (True, "two_verdicts"),
+        (False, None),
+    ]
+
+
+def test_mlflow_itself_still_takes_the_draft(endpoint):
+    only(Guidelines(guidelines="Be kind.", model="openai:/m"))
     endpoint.script = lambda call: completion(DRAFT + fenced(PASS))
     assert chat_judge()(inputs="q", outputs="a").value == "fail"
 
@@ -110,6 +134,7 @@ def test_mlflow_itself_takes_the_draft(endpoint):
         json.dumps({"result": "fail", "rationale": "r", "quoted": json.loads(PASS)}),
     ],
 )
+@pytest.mark.usefixtures("route")
 def test_one_verdict_said_twice_or_beside_a_quotation_stands(endpoint, text):
     assert outcome(endpoint, lambda: completion(text))[0].value == "fail"
 
