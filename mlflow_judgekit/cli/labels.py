@@ -24,6 +24,9 @@ def file_options(function: F) -> F:
             for role in _COLUMNS
         ),
         click.option(
+            "--ruling", metavar="COLUMN", help="The column of rulings, which outrank all votes."
+        ),
+        click.option(
             "--session",
             metavar="COLUMN",
             help="Rows that share this column are one conversation, which is labelled as a whole.",

@@ -8,15 +8,25 @@ from typing import Any
 
 from mlflow.entities import AssessmentSource, Expectation, Feedback, Trace, TraceInfo
 
-from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case, Label
+from mlflow_judgekit.core.case import CORRECTION, RANDOM, VOTE, Case, Label
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL, spelling
+from mlflow_judgekit.core.scale import FAIL, PASS, spelling
 from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.labels.cells import as_expectations, as_text
 from mlflow_judgekit.labels.files.rows import OWN_PREFIXES, UNNAMED_REVIEWER
+from mlflow_judgekit.labels.ranks import (
+    Given,
+    kinds_by_name,
+    meaning,
+    meant_name,
+    person,
+    standing,
+    stored_name,
+)
 from mlflow_judgekit.labels.steps import root_of, steps_of, tool_calls_of
 from mlflow_judgekit.labels.traces import TraceStore, is_safe_in_filter
+from mlflow_judgekit.report.text import command
 from mlflow_judgekit.tracking.feedback import feedback_name
 from mlflow_judgekit.tracking.spans import SESSION, texts_of
 
@@ -76,24 +86,24 @@ def label_hints(name: str) -> list[str]:
     return [f"feedback.`{name}` IS NOT NULL"] if is_safe_in_filter(name) else []
 
 
-def meaning(value: Any) -> Any:
-    """Return what all spellings of one label share."""
-    return PASS_FAIL.read(value) or spelling(value)
-
-
-def receipt(value: Any, reviewer: str) -> str:
+def receipt(value: Any, reviewer: str, kind: str = VOTE) -> str:
     """Return the entry in `receipts_tag` which shows that an import wrote this label."""
-    return digest([meaning(value), reviewer])
+    return digest([meaning(value), *_whose(reviewer, kind)])
 
 
 def _as_given_receipt(label: Label) -> str:
     """Return the entry which shows that the file itself said pass or fail, and not yes or no."""
-    return digest(["as given", label.value, label.reviewer])
+    return digest(["as given", label.value, *_whose(label.reviewer, label.kind)])
+
+
+def _whose(reviewer: str, kind: str) -> list[str]:
+    # The receipts of votes were stored before labels had kinds.
+    return [reviewer] if kind == VOTE else [reviewer, kind]
 
 
 def receipts(labels: Sequence[Label], earlier: str = "") -> str:
     as_given = (_as_given_receipt(label) for label in labels if label.is_pass_or_fail_as_given)
-    written = (receipt(label.value, label.reviewer) for label in labels)
+    written = (receipt(label.value, label.reviewer, label.kind) for label in labels)
     listed = dict.fromkeys([*earlier.split(), *as_given, *written])
     return " ".join(list(listed)[-_MAX_RECEIPTS:])
 
@@ -127,7 +137,7 @@ def imported_feedback(
     about: Mapping[str, str] | None = None,
 ) -> Feedback:
     return Feedback(
-        name=name,
+        name=stored_name(name, label.kind),
         value=label.value,
         rationale=label.reason or None,
         source=AssessmentSource("HUMAN", label.reviewer),
@@ -171,8 +181,9 @@ def _on_reply(info: TraceInfo) -> list[Any]:
 
 def is_as_imported(feedback: Feedback) -> bool:
     """Say whether an import wrote this label, and nobody has changed it since."""
+    seal = (feedback.metadata or {}).get(IMPORTED)
     label = Label(feedback.value, feedback.rationale or "", reviewer_of(feedback))
-    return (feedback.metadata or {}).get(IMPORTED) == _seal(label, feedback.overrides)
+    return seal is not None and seal == _seal(label, feedback.overrides)
 
 
 def history_of(info: TraceInfo, name: str, reviewer: str) -> list[Feedback]:
@@ -197,7 +208,7 @@ def _seal(label: Label, overrides: str | None) -> str:
 
 def _has_span_labels(info: TraceInfo, name: str) -> bool:
     """Say whether it takes the trace's spans to tell which of its labels are the reply's."""
-    named = [found for found in info.assessments if found.name == name]
+    named = [found for found in info.assessments if found.name in kinds_by_name(name)]
     return any(map(is_human, named)) and any(found.span_id for found in named)
 
 
@@ -206,7 +217,7 @@ def reply_info(trace: Trace, name: str, skips: Counter[Skip] | None = None) -> T
     roots = {span.span_id for span in trace.data.spans if span.parent_id is None}
     inner: set[str | None] = set()
     for found in sorted(trace.info.assessments, key=lambda found: found.create_time_ms or 0):
-        if not isinstance(found, Feedback) or found.name != name:
+        if not isinstance(found, Feedback) or found.name not in kinds_by_name(name):
             continue
         # A correction is about the same span as the feedback that it corrects.
         if found.span_id not in roots if found.span_id else found.overrides in inner - {None}:
@@ -237,19 +248,27 @@ def picked_of(info: TraceInfo, name: str) -> str:
 
 
 def labels_of(info: TraceInfo, name: str, skips: Counter[Skip] | None = None) -> tuple[Label, ...]:
-    """Return each reviewer's latest valid label, and count what only looks like one.
+    """Return the labels that count, and count in `skips` what only looks like one.
 
     Give it the result of `reply_info`, or labels on inner spans count too. For the labels of the
     whole session, give it the result of `session_info`.
     """
+    return standing(given_labels(info, name, skips))
+
+
+def given_labels(info: TraceInfo, name: str, skips: Counter[Skip] | None = None) -> list[Given]:
+    """Return every valid label, oldest first, including those that a later one has replaced."""
     skips = Counter() if skips is None else skips
     by_id = {assessment.assessment_id: assessment for assessment in info.assessments}
-    latest, ours = {}, (feedback_name(name, "_agrees"), feedback_name(name, "_score"))
-    for found in _on_reply(info):
-        if not isinstance(found, Feedback) or not is_valid(found):
-            continue
-        if found.name != name:
+    feedback = [f for f in _on_reply(info) if isinstance(f, Feedback) and is_valid(f)]
+    kinds, ours = kinds_by_name(name), [feedback_name(name, end) for end in ("_agrees", "_score")]
+    given = []
+    for place, found in enumerate(feedback):
+        if found.name not in kinds:
             skips[ON_AGREEMENT] += is_human(found) and found.name in ours
+            meant = meant_name(found.name, name) if is_human(found) else None
+            if meant and not _is_given_again(found, meant, feedback[place:]):
+                skips[_misnamed(found.name, meant)] += 1
         elif not is_human(found):
             # A scorer's own feedback is CODE too, but it comes from a run and corrects nothing.
             is_code = found.source.source_type != "LLM_JUDGE"
@@ -257,15 +276,31 @@ def labels_of(info: TraceInfo, name: str, skips: Counter[Skip] | None = None) ->
         elif (value := _one_value(found.value)) is None:
             skips[NO_VALUE] += 1
         else:
-            reviewer = reviewer_of(found)
-            label = Label(value, _own_reason(found, by_id), reviewer)
+            reason, is_imported = _own_reason(found, by_id), is_as_imported(found)
+            label = Label(value, reason, reviewer_of(found), kind=kinds[found.name])
             is_unvouched = (
-                value in (PASS, FAIL)
+                is_imported
+                and value in (PASS, FAIL)
                 and _as_given_receipt(label) not in info.tags.get(receipts_tag(name), "")
-                and is_as_imported(found)
             )
-            latest[reviewer] = replace(label, may_be_rewritten=True) if is_unvouched else label
-    return tuple(latest[reviewer] for reviewer in sorted(latest))
+            label = replace(label, may_be_rewritten=True) if is_unvouched else label
+            given.append(Given(label, by_hand=not is_imported))
+    return given
+
+
+def _is_given_again(misnamed: Feedback, meant: str, later: Sequence[Feedback]) -> bool:
+    authors = {person(reviewer_of(f)) for f in later if f.name == meant and is_human(f)}
+    return person(reviewer_of(misnamed)) in authors
+
+
+def _misnamed(written: str, meant: str) -> Skip:
+    cause = Message("Labels named {written!r} instead of {meant!r}", written=written, meant=meant)
+    remedy = Message(
+        "Add each again under the right name, or copy them all with {export} and then {load}.",
+        export=command("labels export copied.csv --judge", written),
+        load=command("labels import copied.csv --judge", meant),
+    )
+    return cause, remedy
 
 
 def _one_value(value: Any) -> Any:

@@ -88,7 +88,7 @@ def _labels_on_traces(
         expectations = {key: value for layer in layers for key, value in (layer or {}).items()}
         tags = {**case.tags, **trace.tags}
         # The file gives the trace a label that corrects nothing.
-        picked = RANDOM if case.labels and trace.picked == CORRECTION else trace.picked
+        picked = RANDOM if case.votes and trace.picked == CORRECTION else trace.picked
         return replace(
             trace, labels=case.labels, tags=tags, expectations=expectations or None, picked=picked
         )

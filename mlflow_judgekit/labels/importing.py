@@ -109,7 +109,7 @@ def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> Imp
             labels of a scale that is neither pass/fail nor whole numbers. `encoding` is a text
             file's, by default UTF-8. `sheet` names the sheet of a workbook. For labels on whole
             conversations, `conversation` names a column of messages, or `session` the column that
-            the turns of one share.
+            the turns of one share. `ruling` names a column of labels that outrank all votes.
 
     Returns:
         The file's cases as a `LabelSet`, with counts of what was added and changed.

@@ -119,7 +119,7 @@ class LabelSet(Result):
         """Return one row for each reviewer's label, and one for each unlabelled case."""
         import pandas as pd
 
-        return pd.DataFrame([row for _, row in plain_rows(self.examples)])
+        return pd.DataFrame([row for _, _, row in plain_rows(self.examples)])
 
     def document(self) -> Document:
         title = Message("Labels: {name}", name=self.name)

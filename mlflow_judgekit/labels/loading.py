@@ -20,7 +20,6 @@ from mlflow_judgekit.labels.assessments import (
     is_human,
     is_traffic,
     is_valid,
-    label_hints,
     labels_of,
     reply_info,
 )
@@ -30,7 +29,9 @@ from mlflow_judgekit.labels.files.reading import MAX_ROWS
 from mlflow_judgekit.labels.files.table import listed
 from mlflow_judgekit.labels.labelset import LabelSet, require_name
 from mlflow_judgekit.labels.picks import with_fair_picks
+from mlflow_judgekit.labels.ranks import labels_name
 from mlflow_judgekit.labels.reimports import join_split_cases
+from mlflow_judgekit.labels.searching import search_labelled
 from mlflow_judgekit.labels.sessions import labelled_sessions
 from mlflow_judgekit.labels.traces import Moment, Selection, TraceStore
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
@@ -114,7 +115,7 @@ def find_labels(store: TraceStore, name: str, selection: Selection) -> LabelSet:
     awaited = awaited_tag(name)
     skips: Counter[Skip] = Counter()
     searches = chain(
-        store.search(selection, *label_hints(name)),
+        search_labelled(store, name, selection),
         store.search(selection, f"tags.`{awaited}` = 'true'"),
     )
     found = {info.trace_id: info for info in searches}
@@ -208,7 +209,7 @@ def with_picks_settled(store: TraceStore, name: str, cases: Sequence[Case]) -> t
     """Apply the pools of traces, and then those of files."""
 
     def load_all() -> Sequence[Case]:
-        infos = [i for i in store.search(Selection(), *label_hints(name)) if labels_of(i, name)]
+        infos = [i for i in search_labelled(store, name, Selection()) if labels_of(i, name)]
         return cases_at(store, infos, name, Counter()).examples
 
     fair = with_fair_picks(store, name, cases)
@@ -303,7 +304,7 @@ def only_label_name() -> str:
 
 def _label_names(infos: Iterable[TraceInfo]) -> list[str]:
     names = Counter(
-        found.name
+        labels_name(found.name)
         for info in infos
         for found in info.assessments
         if is_human(found) and is_valid(found) and not found.name.startswith("mlflow.")

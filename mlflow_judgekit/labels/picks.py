@@ -18,6 +18,8 @@ from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.labels import assessments
 from mlflow_judgekit.labels.assessments import labels_of, picked_of, picked_tag, pool_tag
+from mlflow_judgekit.labels.ranks import kinds_by_name
+from mlflow_judgekit.labels.searching import search_labelled
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.tracking.feedback import feedback_name
 
@@ -59,11 +61,12 @@ def pick_changes(
     picked = store.search(Selection(), f"tags.`{tag}` != '{RANDOM}'")
     if all(info.tags.get(tag, RANDOM) == RANDOM for info in picked):
         return {}
-    searched = store.search(Selection(), *assessments.label_hints(name))
+    searched = search_labelled(store, name, Selection())
     stored = assessments.reply_infos(store, (i for i in searched if labels_of(i, name)), name)
+    names = kinds_by_name(name)
     labelled = {info.trace_id: _member(info, name, math.inf) for info in unstored}
     for info in filter(lambda info: labels_of(info, name), stored):
-        own = (a for a in info.assessments if a.name == name and assessments.is_human(a))
+        own = (a for a in info.assessments if a.name in names and assessments.is_human(a))
         labelled[info.trace_id] = _member(info, name, min(a.create_time_ms or 0 for a in own))
     pools = defaultdict(list)
     for member in labelled.values():

@@ -141,7 +141,8 @@ def _joined(name: str, parts: Sequence[Case], infos: Sequence[TraceInfo]) -> Cas
     def is_overruled(label: Any) -> bool:
         if not assessments.is_human(label) or not assessments.is_as_imported(label):
             return False
-        histories = (assessments.history_of(i, name, assessments.reviewer_of(label)) for i in infos)
+        reviewer = assessments.reviewer_of(label)
+        histories = (assessments.history_of(info, label.name, reviewer) for info in infos)
         return any(map(assessments.is_changed_by_a_person, histories))
 
     kept = [found for info in infos for found in info.assessments if not is_overruled(found)]

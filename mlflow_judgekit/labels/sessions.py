@@ -14,6 +14,7 @@ from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.core.turns import Turn
 from mlflow_judgekit.labels import assessments
 from mlflow_judgekit.labels.assessments import CASE_ID, TURNS_SEEN, labels_of, session_info
+from mlflow_judgekit.labels.ranks import kinds_by_name
 from mlflow_judgekit.labels.steps import root_of, tool_calls_of
 from mlflow_judgekit.labels.traces import Selection, TraceStore, is_safe_in_filter
 from mlflow_judgekit.tracking.spans import SESSION, texts_of
@@ -50,9 +51,10 @@ def labelled_sessions(
 
 def _is_asked_about(info: TraceInfo, name: str, skips: Counter[Skip]) -> bool:
     is_awaited = assessments.awaited_tag(name) in info.tags and TURNS_SEEN in info.trace_metadata
+    names = kinds_by_name(name)
     for found in filter(assessments.is_human, filter(assessments.is_valid, info.assessments)):
         about = (found.metadata or {}).get(SESSION)
-        skips[OTHER_LEVEL] += found.name == name and about not in (None, session_of(info))
+        skips[OTHER_LEVEL] += found.name in names and about not in (None, session_of(info))
     return bool(labels_of(session_info(info), name, skips)) or is_awaited
 
 
@@ -115,8 +117,8 @@ def _as_labelled(
     whole = replace(infos[0], assessments=about)
     lengths = {
         found.assessment_id: _turns_seen(found, infos)
-        for found in about
-        if found.name == name and assessments.is_human(found) and assessments.is_valid(found)
+        for found in filter(assessments.is_human, about)
+        if found.name in kinds_by_name(name) and assessments.is_valid(found)
     }
     longest = max(lengths.values(), default=len(infos))
     kept = [found for found in about if lengths.get(found.assessment_id, longest) == longest]

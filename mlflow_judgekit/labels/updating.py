@@ -4,25 +4,31 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mlflow.entities import Trace, TraceInfo
 
-from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case, Label
+from mlflow_judgekit.core.case import CORRECTION, RANDOM, VOTE, Case, Label
 from mlflow_judgekit.core.direction import said
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.labels import assessments
+from mlflow_judgekit.labels.files.rows import UNNAMED_REVIEWER
 from mlflow_judgekit.labels.picks import UNPICKED
+from mlflow_judgekit.labels.ranks import ANONYMOUS, meaning, standing, stored_name
 from mlflow_judgekit.labels.traces import TraceStore
 from mlflow_judgekit.labels.writing import build_trace, expectation
 from mlflow_judgekit.tracking.trace_client import TraceClient
 
 KEPT_LABEL = (
     Message("Labels that a person has made or changed in MLflow"),
-    Message("Theirs was kept. To change it, edit it in the MLflow UI."),
+    Message("Theirs was kept. To change it, add the right label in the MLflow UI."),
+)
+REPLACED_RULING = (
+    Message("Rulings and second looks that a later one has replaced"),
+    Message("The later one counts. To go back, give yours again in the MLflow UI."),
 )
 DELETED_LABEL = (
     Message("Imported labels that a person has deleted in MLflow"),
@@ -91,9 +97,13 @@ def plan_update(info: TraceInfo, case: Case, name: str, marks: Mapping[str, str]
     about = assessments.about_session(case)
     info = assessments.session_info(info) if about else info
     update = Update(info, tags={key: v for key, v in marks.items() if key not in info.tags})
-    current = {label.reviewer: label for label in assessments.labels_of(info, name)}
+    given = assessments.given_labels(info, name)
+    latest = {(label.kind, label.reviewer): label for label, _ in given}
     for label in case.labels:
-        stored = current.get(label.reviewer)
+        stored = latest.get((label.kind, label.reviewer))
+        if overruled := _overruled(label, stored, standing(given)):
+            update.skips[overruled] += 1
+            continue
         if stored is None or not _same(label, stored):
             _plan_label(update, name, _with_stored_reason(label, stored), about)
             continue
@@ -122,17 +132,30 @@ def plan_update(info: TraceInfo, case: Case, name: str, marks: Mapping[str, str]
     return update
 
 
+def _overruled(label: Label, stored: Label | None, counting: Sequence[Label]) -> Skip | None:
+    """Return why a file's label must give way to another person's, if it must."""
+    differing = [
+        x for x in counting if x.kind == label.kind and meaning(x.value) != meaning(label.value)
+    ]
+    if label.kind == VOTE:
+        is_corrected = any(other.reviewer in ANONYMOUS for other in differing)
+        return KEPT_LABEL if is_corrected and label.reviewer == UNNAMED_REVIEWER else None
+    # An old file must not bring back the ruling that a later one replaced.
+    is_old = stored is not None and meaning(stored.value) == meaning(label.value)
+    return REPLACED_RULING if is_old and differing else None
+
+
 def _same(given: Label, stored: Label) -> bool:
     """Another spelling is no change, and a file without the reasons does not erase them."""
     # An old export of a label must not undo the import that gave it its own words back.
-    read = assessments.meaning if given.may_be_rewritten else said
+    read = meaning if given.may_be_rewritten else said
     is_alike = read(given.value) == read(stored.value)
     return is_alike and given.reason.split() in ([], stored.reason.split())
 
 
 def _with_stored_reason(given: Label, stored: Label | None) -> Label:
     """Keep the reason of a label that only changes from "pass" to yes, or the like."""
-    if stored and assessments.meaning(given.value) == assessments.meaning(stored.value):
+    if stored and meaning(given.value) == meaning(stored.value):
         return replace(given, reason=given.reason or stored.reason)
     return given
 
@@ -144,14 +167,14 @@ def _add_receipt(update: Update, name: str, label: Label) -> None:
 
 
 def _plan_label(update: Update, name: str, label: Label, about: Mapping[str, str]) -> None:
-    own = assessments.history_of(update.info, name, label.reviewer)
+    own = assessments.history_of(update.info, stored_name(name, label.kind), label.reviewer)
     valid = list(filter(assessments.is_valid, own))
     if assessments.is_changed_by_a_person(own):
         update.skips[KEPT_LABEL] += 1
         return
     written = update.info.tags.get(assessments.receipts_tag(name), "")
-    deleted = set(written.split()) - {assessments.receipt(x.value, label.reviewer) for x in own}
-    if assessments.receipt(label.value, label.reviewer) in deleted:
+    is_there = meaning(label.value) in {meaning(found.value) for found in own}
+    if assessments.receipt(label.value, label.reviewer, label.kind) in written and not is_there:
         update.skips[DELETED_LABEL] += 1
         return
     _add_receipt(update, name, label)

@@ -83,6 +83,7 @@ STORE_ATTRIBUTES = {
     "add_spans": "log_spans",
     "add_trace": "start_trace",
     "artifact_root": "artifact_root_uri",
+    "count_traces": "query_trace_metrics",
     "database_uri": "db_uri",
     "get_trace_info": "get_trace_info",
     "get_trace_infos": "batch_get_trace_infos",

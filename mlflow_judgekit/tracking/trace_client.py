@@ -7,6 +7,7 @@ from typing import Any
 
 import mlflow
 from mlflow.entities import Assessment, Span, Trace, TraceInfo
+from mlflow.entities.trace_metrics import AggregationType, MetricAggregation, MetricViewType
 from mlflow.exceptions import MlflowException
 
 from mlflow_judgekit.core.errors import StoreError
@@ -17,6 +18,8 @@ from mlflow_judgekit.tracking.location import on_databricks
 # How many requests wait for a server at once.
 THREADS = 8
 _TRANSACTION_PARTS = ("open_session", "database_uri", "artifact_root", "add_assessment")
+# The most rows that MLflow gives for one count.
+_MAX_NAMES = 1_000
 
 
 class TraceClient:
@@ -41,6 +44,19 @@ class TraceClient:
     def get_traces(self, trace_ids: Sequence[str], location: str | None) -> list[Trace] | None:
         """Return those that exist, or None if this store cannot fetch many at once."""
         return _if_implemented(self._part("get_traces"), list(trace_ids), location)
+
+    def assessment_names(self, experiment_ids: Sequence[str]) -> set[str] | None:
+        """Return the name of every valid assessment, or None if this store cannot list them."""
+        count, by = [MetricAggregation(AggregationType.COUNT)], "assessment_name"
+        query = (list(experiment_ids), MetricViewType.ASSESSMENTS, "assessment_count", count, [by])
+        try:
+            points = _if_implemented(self._part("count_traces"), *query, max_results=_MAX_NAMES)
+        except MlflowException:
+            # A server may allow searches and refuse this. The caller then searches instead.
+            return None
+        if points is None or len(points) == _MAX_NAMES:
+            return None
+        return {point.dimensions[by] for point in points}
 
     def set_trace_tag(self, trace_id: str, key: str, value: str) -> None:
         (self._part("set_trace_tag") or self.public.set_trace_tag)(trace_id, key, value)

@@ -38,14 +38,14 @@ def test_each_reviewers_latest_valid_label_counts():
     feedback(trace_id, "Call back.", name="mlflow.notes")
     feedback(trace_id, "pass", by="abe")
     feedback(trace_id, "NG", "Curt.", by="abe")
-    correct(feedback(trace_id, True, "Hm.", by="default"), False, by="default")
+    correct(feedback(trace_id, True, "Hm.", by="ito"), False, by="ito")
     edited = feedback(trace_id, False)
     mlflow.update_assessment(trace_id, edited.assessment_id, Feedback("tone", True))
     feedback(trace_id, ["pass"], by="mori")
     assert labels_on(trace_id) == (
         Label(True, "", "User"),
         Label("NG", "Curt.", "abe"),
-        Label(False, "Hm.", "default"),
+        Label(False, "Hm.", "ito"),
         Label("pass", "", "mori"),
     )
 

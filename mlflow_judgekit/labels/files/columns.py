@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mlflow_judgekit.core.case import SESSION_NAMES, Case
+from mlflow_judgekit.core.case import RULING, SECOND_LOOK, SESSION_NAMES, VOTE, Case, Label
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.labels.files.options import OptionError
 from mlflow_judgekit.labels.files.table import Table, fold
@@ -19,7 +19,11 @@ HEADERS = {
     "reason": ("reason", "rationale", "理由"),
     "reviewer": ("reviewer",),
     "expectations": ("expectations", "reference", "expected_response", "模範解答"),
+    "ruling": ("ruling", "裁定"),
+    "second_look": ("second_look",),
 }
+# The role of the column that holds each kind of label which outranks the votes.
+OUTRANKING = {SECOND_LOOK: "second_look", RULING: "ruling"}
 # Either role makes each case a whole conversation: a list of messages, or the id that turns share.
 WHOLE = {
     "conversation": ("conversation", "messages", "会話"),
@@ -64,6 +68,8 @@ def find_columns(
     if "label" in needed and not WHOLE.keys() & roles.keys():
         roles |= _whole_column(table, roles, by_session)
     for role in needed:
+        if role == "label" and roles.keys() & OUTRANKING.values():
+            continue
         if role not in roles and not (
             role == "outputs" and {"trace_id", "conversation"} & {*roles}
         ):
@@ -104,7 +110,7 @@ def _missing_column(
     )
 
 
-def plain_rows(cases: Iterable[Case]) -> Iterator[tuple[Case, dict[str, Any]]]:
+def plain_rows(cases: Iterable[Case]) -> Iterator[tuple[Case, Label | None, dict[str, Any]]]:
     """Yield one row for each label, and one for each case that has none."""
     for case in cases:
         tags = {_tag_column(key): value for key, value in case.tags.items()}
@@ -113,16 +119,18 @@ def plain_rows(cases: Iterable[Case]) -> Iterator[tuple[Case, dict[str, Any]]]:
                 "id": case.case_id,
                 "inputs": case.inputs,
                 "outputs": case.outputs,
-                "label": label.value if label else None,
+                "label": label.value if label and label.kind == VOTE else None,
                 "reason": label.reason or None if label else None,
                 "reviewer": label.reviewer if label else None,
                 "expectations": dict(case.expectations) if case.expectations else None,
                 "trace_id": case.trace_id,
             }
+            if label and label.kind != VOTE:
+                row[OUTRANKING[label.kind]] = label.value
             if case.turns:
                 turns = [dict(zip(_TURN, turn.content, strict=True)) for turn in case.turns]
                 row |= {"inputs": None, "outputs": None, "trace_id": None, _TURNS: turns}
-            yield case, row | tags
+            yield case, label, row | tags
 
 
 def _tag_column(key: str) -> str:

@@ -33,7 +33,7 @@ def _session(name: str, rows: Sequence[Entry]) -> list[Entry]:
     turns = _turns_in_rows(rows)
     expectations = {k: v for row in rows for k, v in (row.expectations or {}).items()} or None
     # A label may stand on one of the rows, or be repeated on all of them.
-    distinct = {(row.reviewer, repr(row.label), row.reason): row for row in reversed(rows)}
+    distinct = {(r.kind, r.reviewer, repr(r.label), r.reason): r for r in reversed(rows)}
     tags = {key: value for row in reversed(rows) for key, value in row.tags.items()}
     reasons = dict.fromkeys(row.reason for row in rows if row.label is None and row.reason)
     kept = sorted(distinct.values(), key=lambda row: row.number)

@@ -7,7 +7,7 @@ from mlflow_judgekit.core.errors import InputError
 
 
 class FileOptions(TypedDict, total=False):
-    """How to read a label file. Each of the first ten names the column with that role."""
+    """How to read a label file. Each of the first eleven names the column with that role."""
 
     id: str | None
     trace_id: str | None
@@ -19,6 +19,7 @@ class FileOptions(TypedDict, total=False):
     expectations: str | None
     conversation: str | None
     session: str | None
+    ruling: str | None
     classes: Iterable[object] | None
     encoding: str | None
     sheet: str | None

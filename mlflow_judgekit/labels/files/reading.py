@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from mlflow_judgekit.core.case import Case, Label, steps_in
+from mlflow_judgekit.core.case import VOTE, Case, Label, steps_in
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.direction import said
 from mlflow_judgekit.core.errors import InputError
@@ -15,7 +15,8 @@ from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.labels.files.columns import HEADERS, KNOWN, WHOLE, find_columns
 from mlflow_judgekit.labels.files.conversations import as_conversations
 from mlflow_judgekit.labels.files.datasets import dataset_rows, is_dataset
-from mlflow_judgekit.labels.files.rows import Entry, Problems, read_entry, settle_labels
+from mlflow_judgekit.labels.files.rows import Entry, Problems, settle_labels
+from mlflow_judgekit.labels.files.rulings import entries_in, outranking_labels
 from mlflow_judgekit.labels.files.table import read_table
 
 Need = Literal["label", "outputs", "inputs"]
@@ -86,7 +87,8 @@ def read_file(
     needed = ("label", "outputs") if need == "label" else (need,)
     columns = find_columns(table, name or "label", chosen, needed, by_session=by_session)
     problems = Problems(table.source, columns)
-    entries = as_conversations([read_entry(row, columns, problems) for row in table.rows], problems)
+    read = [entry for row in table.rows for entry in entries_in(row, columns, problems)]
+    entries = as_conversations(read, problems)
     skips: Counter[Skip] = Counter()
     if name is None:
         groups = _group_answers(entries)
@@ -127,7 +129,8 @@ def _group(
 ) -> dict[str, list[Entry]]:
     groups: dict[str, list[Entry]] = {}
     firsts: dict[tuple[str | None, str | None], Entry] = {}
-    copies: Counter[tuple[str, str]] = Counter()
+    copies: Counter[tuple[str, str, str]] = Counter()
+    keys_by_row: dict[int, object] = {}
     for entry in entries:
         if entry.case_id or entry.trace_id:
             first = firsts.setdefault((entry.case_id, entry.trace_id), entry)
@@ -147,8 +150,10 @@ def _group(
         else:
             # With no id, equal texts are one case if reviewers differ, and two if they do not.
             text = text_digest(entry)
-            copies[text, entry.reviewer] += 1
-            key = [copies[text, entry.reviewer], text]
+            copies[text, entry.reviewer, entry.kind] += 1
+            key = [copies[text, entry.reviewer, entry.kind], text]
+            # A ruling belongs to the same case as the vote in its row.
+            key = keys_by_row.setdefault(entry.number, key)
         groups.setdefault(digest(key), []).append(entry)
     return groups
 
@@ -176,7 +181,7 @@ def _sharing_text(entry: Entry, first: Entry, problems: Problems) -> Entry:
 
 def _case(key: str, group: list[Entry], problems: Problems, skips: Counter[Skip]) -> FileCase:
     votes: dict[str, Entry] = {}
-    for entry in group:
+    for entry in (entry for entry in group if entry.kind == VOTE):
         if entry.label is None or (earlier := votes.setdefault(entry.reviewer, entry)) is entry:
             continue
         if said(earlier.label) != said(entry.label):
@@ -199,8 +204,12 @@ def _case(key: str, group: list[Entry], problems: Problems, skips: Counter[Skip]
         inputs=first.inputs,
         outputs=first.outputs,
         expectations=first.expectations,
-        labels=tuple(
-            Label(e.label, e.reason, who, e.may_be_rewritten) for who, e in sorted(votes.items())
+        labels=(
+            *(
+                Label(e.label, e.reason, who, e.may_be_rewritten)
+                for who, e in sorted(votes.items())
+            ),
+            *outranking_labels(group, problems),
         ),
         tags={name: value for entry in reversed(group) for name, value in entry.tags.items()},
         trace_id=first.trace_id,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mlflow_judgekit.core.case import RANDOM
+from mlflow_judgekit.core.case import RANDOM, VOTE
 from mlflow_judgekit.core.direction import in_own_words
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined, plural
@@ -12,7 +12,7 @@ from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL, Scale, ScaleError,
 from mlflow_judgekit.core.turns import Turn
 from mlflow_judgekit.labels.cells import as_content, as_expectations, as_text
 from mlflow_judgekit.labels.files import notes
-from mlflow_judgekit.labels.files.columns import NOTES, Columns
+from mlflow_judgekit.labels.files.columns import NOTES, OUTRANKING, Columns
 from mlflow_judgekit.labels.files.options import OptionError
 from mlflow_judgekit.labels.files.table import Row
 
@@ -49,6 +49,8 @@ class Entry:
     # The cell that holds the conversation's messages, or else the id of its session.
     whole: Any = None
     turns: tuple[Turn, ...] = ()
+    # The label's kind, as `Label.kind` gives it.
+    kind: str = VOTE
 
     @property
     def attaches(self) -> bool:
@@ -78,6 +80,7 @@ class Problems:
         self.found.append((row.number, line))
 
     def add_role(self, entry: Entry, role: str, problem: Message) -> None:
+        role = OUTRANKING.get(entry.kind, role) if role == "label" else role
         self.add(entry, self.columns.roles.get(role, role), problem)
 
     def refuse_any(self) -> None:

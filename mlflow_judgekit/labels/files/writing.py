@@ -46,9 +46,9 @@ def _rows(cases: Sequence[Case], suffix: str) -> Iterator[dict[str, Any]]:
         (case.question, case.reply) != (as_text(case.inputs), as_text(case.outputs))
         for case in cases
     )
-    for case, row in plain_rows(cases):
-        note: dict[str, Any] = {"label": spelling(row["label"])}
-        if any(x.reviewer == row["reviewer"] and x.is_pass_or_fail_as_given for x in case.labels):
+    for case, label, row in plain_rows(cases):
+        note: dict[str, Any] = {"label": spelling(label.value if label else None)}
+        if label and label.is_pass_or_fail_as_given:
             note["as_given"] = True
         if case.picked != RANDOM:
             note["picked"] = case.picked

@@ -1,0 +1,50 @@
+"""Rulings and second looks in a file, where each kind has a column beside the label's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from mlflow_judgekit.core.case import Label
+from mlflow_judgekit.core.direction import said
+from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.labels.cells import is_blank
+from mlflow_judgekit.labels.files.columns import OUTRANKING, Columns
+from mlflow_judgekit.labels.files.rows import UNNAMED_REVIEWER, Entry, Problems, read_entry
+from mlflow_judgekit.labels.files.table import Row
+
+
+def entries_in(row: Row, columns: Columns, problems: Problems) -> list[Entry]:
+    """Return an entry for each label in the row. Its reviewer and reason go with the first."""
+    vote, others = read_entry(row, columns, problems), []
+    for kind, role in OUTRANKING.items():
+        if role in columns.roles and not is_blank(row.cells.get(columns.roles[role])):
+            as_label = replace(columns, roles={**columns.roles, "label": columns.roles[role]})
+            again = replace(problems, columns=as_label, found=[])
+            others.append(replace(read_entry(row, as_label, again), kind=kind))
+            problems.found += [line for line in again.found if line not in problems.found]
+    first, *rest = others if others and vote.label is None else [vote, *others]
+    return [first, *map(_unsigned, rest)]
+
+
+def _unsigned(entry: Entry) -> Entry:
+    return replace(
+        entry, reviewer=UNNAMED_REVIEWER, reason="", untouched=False, may_be_rewritten=False
+    )
+
+
+def outranking_labels(group: Sequence[Entry], problems: Problems) -> Iterator[Label]:
+    """Yield one case's second look and its ruling. Either may be repeated on each of its rows."""
+    for kind in OUTRANKING:
+        entries = [entry for entry in group if entry.kind == kind and entry.label is not None]
+        if not entries:
+            continue
+        kept = max(entries, key=lambda e: (bool(e.reason), e.reviewer != UNNAMED_REVIEWER))
+        for entry in entries:
+            if said(entry.label) != said(kept.label):
+                problem = Message(
+                    "It is {label!r}, but row {number} gives this case {other!r}. Keep one.",
+                    label=entry.label,
+                    number=kept.number,
+                    other=kept.label,
+                )
+                problems.add_role(entry, "label", problem)
+        yield Label(kept.label, kept.reason, kept.reviewer, kept.may_be_rewritten, kind)
