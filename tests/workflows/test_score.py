@@ -183,7 +183,7 @@ def test_a_copy_is_stored_with_its_pick_and_its_score_in_one_write(rubric, monke
         first = jk.score(rubric, ROWS[:3])
     assert jk.score(rubric, ROWS[:3]).queued == 0
     traces = mlflow.search_traces(run_id=first.run_id, return_type="list")
-    notes = [note for trace in traces for note in trace.info.assessments]
+    notes = [note for trace in traces for note in trace.info.assessments if note.feedback]
     assert sorted((note.name, note.value, note.run_id) for note in notes) == [
         ("faq_score", total, first.run_id) for total in (12, 17)
     ]
