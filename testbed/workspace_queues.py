@@ -33,6 +33,10 @@ class ReviewQueues:
             return self.resources.setdefault(name, resource | {"name": name})
 
         body = flask.request.json
+        if flask.request.method == "PATCH":
+            fields = flask.request.args["update_mask"].split(",")
+            self.resources[path] |= {field: body[field] for field in fields}
+            return self.resources[path]
         if kind == "items":
             items = [sent["review_queue_item"] | {"status": "PENDING"} for sent in body["requests"]]
             return {"review_queue_items": list(map(store, items))}

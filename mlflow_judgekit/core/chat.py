@@ -7,6 +7,7 @@ characters, keep only a message's first part, and miss Anthropic's replies and L
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 _USER = ("user", "human")
@@ -14,6 +15,10 @@ _ASSISTANT = ("assistant", "ai", "AIMessageChunk")
 _LANGCHAIN_TYPES = ("human", "ai", "AIMessageChunk", "system", "tool")
 # The keys under which requests and responses hold their messages, in the order that MLflow looks.
 _HOLDERS = ("messages", "choices", "message", "input", "output", "request", "generations")
+_CHAT_FIELDS = (
+    *(*_HOLDERS, "chat_history", "question", "role", "content", "type"),
+    *("model", "system", "instructions", "stop", "tool_choice"),
+)
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 _ATTACHMENTS = (
     *("image", "image_url", "input_image", "input_audio"),
@@ -27,14 +32,37 @@ def user_turns(inputs: Any) -> list[str]:
     # The Responses API takes a single question as plain text, beside the model's settings.
     if isinstance(inputs, Mapping) and "model" in inputs and isinstance(inputs.get("input"), str):
         return [inputs["input"]]
-    messages = _messages(inputs)
-    # LangChain's classic chains keep the new question apart from the earlier turns.
-    if isinstance(inputs, Mapping) and "chat_history" in inputs:
-        question = inputs.get("input") or inputs.get("question")
-        messages = [*_messages(inputs["chat_history"]), {"role": "user", "content": question}]
-    texts = (_text(message) for message in messages if _role(message) in _USER)
+    texts = (_text(message) for message in _request_messages(inputs) if _role(message) in _USER)
     # Anthropic sends a tool's result as a user message without text.
     return [text for text in texts if text]
+
+
+def history(inputs: Any) -> list[dict[str, str]]:
+    """Return what the user, the assistant and tools said in a request, oldest first."""
+    said = filter(None, map(spoken, _request_messages(inputs)))
+    return [
+        {"role": message.role, "content": message.text}
+        for message in said
+        if message.text and message.role in ("user", "assistant", "tool")
+    ]
+
+
+def beside_messages(inputs: Any) -> dict[str, Any]:
+    """Return the texts that a request holds besides its chat, such as retrieved passages."""
+    fields = inputs.items() if isinstance(inputs, Mapping) else ()
+    return {
+        key: value
+        for key, value in fields
+        if key not in _CHAT_FIELDS and value and all(isinstance(v, str) for v in _listed(value))
+    }
+
+
+def parsed(value: Any) -> Any:
+    """Return the chat that a text spells in JSON, as a cell of a CSV file does, or else `value`."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return structure if _messages(structure := json.loads(value)) else value
+    return value
 
 
 def attachments(inputs: Any) -> list[Any]:
@@ -109,6 +137,14 @@ def readable(value: Any) -> str:
         (only,) = value.values()
         value = only if isinstance(only, str) else value
     return as_text(value)
+
+
+def _request_messages(inputs: Any) -> list[Mapping[str, Any]]:
+    # LangChain's classic chains keep the new question apart from the earlier turns.
+    if isinstance(inputs, Mapping) and "chat_history" in inputs:
+        question = inputs.get("input") or inputs.get("question")
+        return [*_messages(inputs["chat_history"]), {"role": "user", "content": question}]
+    return _messages(inputs)
 
 
 def _messages(value: Any, depth: int = 0) -> list[Mapping[str, Any]]:

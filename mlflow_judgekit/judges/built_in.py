@@ -50,6 +50,11 @@ def extended_list(judge: Guidelines, learned: Sequence[str]) -> str | list[str]:
     return [*own, *(_LEARNED + text for text in learned)]
 
 
+def own_guidelines(judge: Guidelines) -> list[str]:
+    """Return the entries that the user wrote, without those that were learned."""
+    return _split(judge.guidelines)[0]
+
+
 def _with_list(instructions: str, entries: str | Sequence[str]) -> str:
     own, learned = _split(entries)
     return with_guidelines(f"{instructions}\n\n{section(RULES, own)}", learned)

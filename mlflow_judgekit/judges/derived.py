@@ -118,6 +118,10 @@ class Criterion(DerivedJudge):
         self._value_type = value_type or (declared[-1] if gives_several_scores(source) else None)
 
     @property
+    def criterion(self) -> str:
+        return self._criterion
+
+    @property
     def feedback_value_type(self) -> Any:
         return self._value_type
 

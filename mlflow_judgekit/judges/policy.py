@@ -21,6 +21,8 @@ _FIELDS = {
     "trace": "How the reply was made: {{ trace }}",
     "conversation": "The whole conversation: {{ conversation }}",
 }
+_CASE = "## Case\n"
+_CONVERSATION_TASK = POLICY_TASK.replace("the reply", "the conversation")
 _OWN_ARGUMENTS = {"rules", "fail_if", "fields", "temperature"}
 
 
@@ -64,9 +66,8 @@ def policy_judge(
             allowed=", ".join(_FIELDS),
             given=fields,
         )
-    case = "## Case\n" + "\n".join(_FIELDS[field] for field in fields)
-    subject = "the conversation" if "conversation" in fields else "the reply"
-    task = POLICY_TASK.replace("the reply", subject)
+    case = _CASE + "\n".join(_FIELDS[field] for field in fields)
+    task = _CONVERSATION_TASK if "conversation" in fields else POLICY_TASK
     parts = (task, section(RULES, rules), section(FAIL_IF, fail_if), case)
     make_judge_args.setdefault("feedback_value_type", Literal["pass", "fail"])
     return build_judge(name, "\n\n".join(filter(None, parts)), model, temperature, make_judge_args)
@@ -116,6 +117,13 @@ def _is_temperature(value: object) -> bool:
 def inputs_optional(judge: object) -> bool:
     """Whether the prompt allows for a case that has no inputs, as a policy judge's does."""
     return _FIELDS["inputs"] in str(getattr(judge, "instructions", ""))
+
+
+def without_boilerplate(prompt: str) -> str:
+    """Return a prompt without the words that `policy_judge` puts around every policy."""
+    for words in (POLICY_TASK, _CONVERSATION_TASK, _CASE, *_FIELDS.values()):
+        prompt = prompt.replace(words, "")
+    return prompt
 
 
 def sentences(name: str, given: object) -> list[str]:

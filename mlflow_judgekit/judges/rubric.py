@@ -289,6 +289,20 @@ def _registered(name: str) -> Rubric | None:
     return Rubric(name, {key: judges[f"{name}_{key}"] for key in whole[0]})
 
 
+def criteria_as_labels(judge: Scorer, rubric: str) -> list[str]:
+    """Return the names of the rubric's judges, in order, if this judge is of that rubric."""
+    source = source_of(judge)
+    keys = listed_criteria(source) if source.name == rubric else _criteria_listed(source, rubric)
+    return [f"{rubric}_{key}" for key in keys]
+
+
+def fellow_criteria(judge: Scorer) -> list[str]:
+    """As `criteria_as_labels`, for whichever rubric the judge is in."""
+    # Both a rubric's name and a criterion's may hold underscores.
+    rubrics = [judge.name[:at] for at, character in enumerate(judge.name) if character == "_"]
+    return [name for rubric in rubrics for name in criteria_as_labels(judge, rubric)]
+
+
 def _criteria_listed(judge: Scorer, rubric: str) -> tuple[str, ...]:
     listing = without_record(judge.description) or ""
     try:

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.scale import Scale
-from mlflow_judgekit.judges.prompt import escape_braces, section
+from mlflow_judgekit.judges.prompt import escape_braces, items_under, section
 
 SCORES = Scale("integer", (1, 2, 3, 4, 5))
 
@@ -60,6 +60,8 @@ _RATIONALE = (
     "to improve the answer."
 )
 _CASE = "## Case\nThe question: {{ inputs }}\nThe answer: {{ outputs }}"
+_CRITERION = "## Criterion: "
+_EXAMPLES = "## Scored examples\n"
 _EXAMPLE_KEYS = ("question", "reference", "answer", "score", "reason")
 # Models put the marker in bold, run it into the reason, or translate it.
 _SUGGESTION = re.compile(
@@ -79,6 +81,16 @@ def one_call_prompt(criteria: Mapping[str, Any], *, reference: bool) -> str:
     sections = [part for each in criteria.items() for part in _criterion_sections(*each)]
     result = _ONE_CALL_RESULT.format(count=len(criteria), names=escape_braces(", ".join(criteria)))
     return _prompt(_ONE_CALL_TASK, [*sections, result, _ONE_CALL_RATIONALE], reference)
+
+
+def criteria_in(prompt: str) -> dict[str, tuple[str, list[str]]]:
+    """Return each criterion's description and scored examples, if this is a rubric's prompt."""
+    parts = prompt.split(f"\n{_CRITERION}")[1:] if _FAIRNESS in prompt else []
+    return {
+        name: ("\n".join(items_under(f"{name}\n", part)), items_under(_EXAMPLES, part))
+        for part in parts
+        for name in part.splitlines()[:1]
+    }
 
 
 def _prompt(task: str, sections: list[str], reference: bool) -> str:
@@ -116,8 +128,8 @@ def _criterion_sections(name: str, given: Any) -> list[str]:
             examples=examples,
         )
     return [
-        section(f"## Criterion: {escape_braces(name)}\n", [description.strip()]),
-        section("## Scored examples\n", [_example(name, example) for example in examples]),
+        section(f"{_CRITERION}{escape_braces(name)}\n", [description.strip()]),
+        section(_EXAMPLES, [_example(name, example) for example in examples]),
     ]
 
 

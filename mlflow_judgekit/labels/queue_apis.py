@@ -1,18 +1,21 @@
 """MLflow's two unrelated review queue APIs, behind the same few calls."""
 
 import inspect
+import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any, Protocol
 
 from mlflow_judgekit.core.direction import is_reversed, says_good_or_bad
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import Scale
+from mlflow_judgekit.labels.questions import Authorship, Question
 from mlflow_judgekit.labels.traces import unless_missing
 from mlflow_judgekit.tracking import compat
 from mlflow_judgekit.tracking.server import require_current_server, workspace_queues
 
-_INSTRUCTION = "Judge the reply. If it falls short, say why in one sentence about what it does."
 _MAX_OPTIONS = 10
 
 
@@ -21,8 +24,8 @@ class QueueApi(Protocol):
     def question(self, name: str) -> Any:
         """Return the question that asks for this label, or None."""
 
-    def ensure(self, queue: str, names: Sequence[str], scale: Scale) -> str:
-        """Return the id of a queue that asks for these labels. What exists is kept."""
+    def ensure(self, queue: str, names: Sequence[str], questions: Sequence[Question]) -> str:
+        """Return the id of a queue that asks for the labels `names`, which `questions` describe."""
 
     def assign(self, queue_id: str, reviewers: Sequence[str]) -> None: ...
     def members(self, queue_id: str) -> set[str]:
@@ -38,7 +41,7 @@ class OpenSourceQueues:
         require_current_server()
         consequence = Message("Review queues cannot be used.")
         self._api = compat.require("review_queues", consequence)
-        self._schemas = compat.require("label_schemas", consequence)
+        self.inputs = compat.require("label_schemas", consequence)
 
     def find(self, queue: str) -> str | None:
         found = unless_missing(
@@ -46,8 +49,10 @@ class OpenSourceQueues:
         )
         return found.queue_id if found else None
 
-    def ensure(self, queue: str, names: Sequence[str], scale: Scale) -> str:
-        schemas = {name: self._question(name, scale) for name in names}
+    def ensure(self, queue: str, names: Sequence[str], questions: Sequence[Question]) -> str:
+        # The review screen shows the newest question first.
+        stored = _ensure_questions(self, questions[::-1], names)
+        schemas = {name: str(schema.schema_id) for name, schema in stored.items()}
         if queue_id := self.find(queue):
             existing = self._api.get_review_queue(queue_id)
             # A reviewer's own queue asks every question.
@@ -66,21 +71,23 @@ class OpenSourceQueues:
 
     def question(self, name: str) -> Any:
         return unless_missing(
-            lambda: self._schemas.get_label_schema(name, experiment_id=self.experiment_id)
+            lambda: self.inputs.get_label_schema(name, experiment_id=self.experiment_id)
         )
 
-    def _question(self, name: str, scale: Scale) -> str:
-        schema = self.question(name) or self._schemas.create_label_schema(
+    def create_question(self, name: str, answer: Any, instruction: str) -> Any:
+        # Questions are listed by their time in milliseconds, so no two may share one.
+        time.sleep(0.002)
+        return self.inputs.create_label_schema(
             name,
             type="feedback",
-            input=_answer(self._schemas, scale),
-            instruction=_instruction(name, scale),
+            input=answer,
+            instruction=instruction,
             enable_comment=True,
             experiment_id=self.experiment_id,
         )
-        _require_feedback(name, schema.type)
-        _require_same_sense(name, schema, scale)
-        return str(schema.schema_id)
+
+    def instruct(self, question: Any, instruction: str) -> None:
+        self.inputs.update_label_schema(question.schema_id, instruction=instruction)
 
     def assign(self, queue_id: str, reviewers: Sequence[str]) -> None:
         users = self._api.get_review_queue(queue_id).users
@@ -100,7 +107,7 @@ class DatabricksQueues:
     def __init__(self, experiment_id: str, grant_access: bool) -> None:
         self.experiment_id = experiment_id
         self.grant_access = grant_access
-        self._api = compat.require(
+        self._api = self.inputs = compat.require(
             "databricks_queues", Message("Databricks review queues cannot be used.")
         )
         if grant_access and not _can_grant(self._api.add_review_queue_member):
@@ -121,8 +128,9 @@ class DatabricksQueues:
         return next((found.queue_id for found in queues if found.display_name == queue), None)
 
     @workspace_queues()
-    def ensure(self, queue: str, names: Sequence[str], scale: Scale) -> str:
-        question_ids = [self._question(name, scale) for name in names]
+    def ensure(self, queue: str, names: Sequence[str], questions: Sequence[Question]) -> str:
+        stored = _ensure_questions(self, questions, names)
+        question_ids = [str(question.question_id) for question in stored.values()]
         if queue_id := self.find(queue):
             asked = self._api.resolve_effective_review_questions(self.experiment_id, queue_id)
             titles = {question.title for question in asked}
@@ -137,18 +145,20 @@ class DatabricksQueues:
         questions = _every(self._api.list_review_questions, self.experiment_id)
         return next((found for found in questions if found.title == name), None)
 
-    def _question(self, name: str, scale: Scale) -> str:
-        question = self.question(name) or self._api.create_review_question(
+    def create_question(self, name: str, answer: Any, instruction: str) -> Any:
+        return self._api.create_review_question(
             self.experiment_id,
             title=name,
             type="FEEDBACK",
-            input=_answer(self._api, scale),
-            instruction=_instruction(name, scale),
+            input=answer,
+            instruction=instruction,
             enable_comment=True,
         )
-        _require_feedback(name, question.type)
-        _require_same_sense(name, question, scale)
-        return str(question.question_id)
+
+    def instruct(self, question: Any, instruction: str) -> None:
+        self._api.update_review_question(
+            self.experiment_id, question.question_id, instruction=instruction
+        )
 
     def assign(self, queue_id: str, reviewers: Sequence[str]) -> None:
         for user in reviewers:
@@ -175,28 +185,41 @@ def stores_true_for_pass(question: Any) -> bool:
     return says_good_or_bad(getattr(getattr(question, "input", None), "positive_label", None))
 
 
-def _is_in_own_words(scale: Scale) -> bool:
-    return scale.kind == "yes_no" or is_reversed(scale)
+def _ensure_questions(
+    api: OpenSourceQueues | DatabricksQueues, questions: Sequence[Question], names: Sequence[str]
+) -> dict[str, Any]:
+    """Create the questions that are missing, and update the instructions of those in `names`."""
+    authorship, stored = Authorship(api.experiment_id), {}
+    for question in questions:
+        name, found = question.name, api.question(question.name)
+        if found is None:
+            answer = _answer(api.inputs, question.scale)
+            found = authorship.write(question, partial(api.create_question, name, answer))
+        elif name in names:
+            _require_feedback(name, found.type)
+            _require_same_sense(question, found)
+            # Other buttons, or no room for a reason, show that a person has edited the question.
+            if _has_our_answers(api.inputs, found, question.scale) and found.enable_comment:
+                authorship.update(question, found.instruction or "", partial(api.instruct, found))
+        stored[name] = found
+    return {name: stored[name] for name in names}
 
 
-def _instruction(name: str, scale: Scale) -> str:
-    if not _is_in_own_words(scale):
-        return _INSTRUCTION
-    return Message(
-        "Answer the question that the judge {name!r} is asked about the reply. Say why in one "
-        "sentence about what the reply does.",
-        name=name,
-    )
+def _has_our_answers(inputs: Any, stored: Any, scale: Scale) -> bool:
+    # A person may have made a question for a scale that we cannot offer.
+    with suppress(InputError):
+        return bool(stored.input == _answer(inputs, scale))
+    return False
 
 
-def _require_same_sense(name: str, question: Any, scale: Scale) -> None:
-    if _is_in_own_words(scale) and stores_true_for_pass(question):
+def _require_same_sense(question: Question, stored: Any) -> None:
+    if question.is_in_own_words and stores_true_for_pass(stored):
         raise InputError(
             "The review question {name!r} stores true for Pass, and this judge's true may mean a "
             "failure. If it means a good reply, give --passing yes (passing=True in Python). "
             "Otherwise rewrite the question's answers as pass or fail, and delete it in the MLflow "
             "UI.",
-            name=name,
+            name=question.name,
         )
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from mlflow.entities import TraceInfo
+from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.dry_run import stop_if_dry_run
@@ -14,6 +15,8 @@ from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale
 from mlflow_judgekit.labels.assessments import labels_of, picked_tag, pool_tag, reply_infos
 from mlflow_judgekit.labels.labelset import MAX_NAME_LENGTH, require_name
+from mlflow_judgekit.labels.previews import prepare_for_review
+from mlflow_judgekit.labels.questions import questions_for
 from mlflow_judgekit.labels.queue_apis import (
     DatabricksQueues,
     OpenSourceQueues,
@@ -65,6 +68,7 @@ def add_to_queue(
     also: Sequence[str] = (),
     queue: str | None = None,
     scale: Scale = PASS_FAIL,
+    judges: Sequence[Scorer] = (),
     reviewers: Sequence[str] = (),
     grant_access: bool = False,
     experiment_id: str | None = None,
@@ -74,7 +78,8 @@ def add_to_queue(
     `picked` is "random" for a random draw, or the cause for which they were chosen. It comes back
     as `Case.picked`. `pool` holds the ids of all the traces that a cause chose among, which
     decides when their labels are a fair sample. `also` names further labels to ask for, on the same
-    scale. Adding the same traces again changes nothing.
+    scale. Each question shows the policy of the judge of its name, from `judges` or else from the
+    registry. Adding the same traces again changes nothing.
     """
     names = list(dict.fromkeys([name, *also]))
     for asked in names:
@@ -98,13 +103,14 @@ def add_to_queue(
                 "The experiment has no trace {trace_id!r}. Nothing was queued.", trace_id=missing[0]
             )
         api = _api(store, grant_access=grant_access)
-        queue_id = api.ensure(queue, names, scale)
+        queue_id = api.ensure(queue, names, questions_for(names, scale, judges))
         if reviewers:
             api.assign(queue_id, [reviewers] if isinstance(reviewers, str) else reviewers)
         # Marked first, so that no answer can arrive on a hard trace that still looks random.
         for asked in names:
             _record_pool(store, pool, asked)
             record_pick(store, list(infos.values()), asked, picked)
+        prepare_for_review(store, infos.values())
         members = api.members(queue_id)
         added = [key for key in ids if api.item_id(key) not in members]
         for batch in chunks(added, 100):

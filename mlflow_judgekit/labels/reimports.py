@@ -18,6 +18,7 @@ from mlflow_judgekit.labels import assessments
 from mlflow_judgekit.labels.assessments import CASE_ID, IMPORTED, OWN_CASE
 from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.files.reading import reply_digest
+from mlflow_judgekit.labels.shown import reply_text
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 
 Infos = Mapping[str, TraceInfo]
@@ -63,11 +64,14 @@ def _lookalikes(store: TraceStore, cases: Mapping[str, Case], infos: Infos) -> l
     """Load the imported traces that may hold one of the cases under another id, oldest first."""
 
     def look(case_id: str | None, preview: str | None) -> tuple[str | None, str]:
-        return case_id, "".join((preview or "").split())[:_PREVIEW_COMPARED]
+        # A queued trace's preview has backslashes before what Markdown would read.
+        return case_id, "".join((preview or "").replace("\\", "").split())[:_PREVIEW_COMPARED]
 
     # Version 0.1 wrote a chat's preview as JSON.
     wanted = {
-        look(c.case_id, text) for c in cases.values() for text in (c.reply, as_text(c.outputs))
+        look(c.case_id, text)
+        for c in cases.values()
+        for text in (reply_text(c.outputs), c.reply, as_text(c.outputs))
     }
     looks = {
         key: look(info.tags.get(CASE_ID), info.response_preview)

@@ -20,7 +20,6 @@ from mlflow.entities import (
     TraceState,
 )
 
-from mlflow_judgekit.core import chat
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.digest import digest
@@ -28,16 +27,16 @@ from mlflow_judgekit.core.turns import Turn
 from mlflow_judgekit.labels.assessments import (
     IMPORTED,
     OWN_CASE,
+    ROUTED_COPY,
     about_session,
     imported_feedback,
     receipts,
     receipts_tag,
 )
+from mlflow_judgekit.labels.previews import imported_previews
 from mlflow_judgekit.labels.traces import TraceStore
 from mlflow_judgekit.tracking import compat
 from mlflow_judgekit.tracking.spans import ROOT_NAME, SESSION, spans_of
-
-_PREVIEW_LENGTH = 1_000
 
 
 def trace_id_for(store: TraceStore, case_key: str) -> str:
@@ -103,8 +102,7 @@ def build_trace(
         request_time=time_ms,
         execution_duration=0,
         state=TraceState.OK,
-        request_preview=encodable(_no_nul(chat.question(turn.inputs))[:_PREVIEW_LENGTH] or None),
-        response_preview=encodable(_no_nul(chat.reply(turn.outputs))[:_PREVIEW_LENGTH]),
+        **imported_previews(store, turn, case.expectations if ROUTED_COPY in tags else None),
         trace_metadata={
             "mlflow.trace_schema.version": "4" if store.catalog else "3",
             OWN_CASE: "true",

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mlflow.genai.scorers import Scorer
+
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.message import Message
@@ -12,6 +14,7 @@ from mlflow_judgekit.core.table import missing_in
 from mlflow_judgekit.labels.labelset import require_name
 from mlflow_judgekit.labels.queues import add_to_queue, membership
 from mlflow_judgekit.labels.traces import Moment, Selection, TraceStore
+from mlflow_judgekit.study.asking import criteria_of_rubric, latest_version, scale_to_ask_on
 from mlflow_judgekit.study.draws import RUN_KIND
 from mlflow_judgekit.study.job import Job
 from mlflow_judgekit.study.plan import with_dry_run
@@ -21,7 +24,7 @@ from mlflow_judgekit.workflows.review.picks import Pick
 from mlflow_judgekit.workflows.review.result import Review, ReviewItem
 from mlflow_judgekit.workflows.review.search import Found, Search, require_repeats
 from mlflow_judgekit.workflows.review.sessions import review_sessions
-from mlflow_judgekit.workflows.review.sides import Sides, open_sides, scale_to_ask_on, sight_of
+from mlflow_judgekit.workflows.review.sides import Sides, open_sides, sight_of
 
 PICKS = (RANDOM, "flips", "disagree", "conflicts")
 POOL, REPEATS = 100, 5
@@ -54,7 +57,8 @@ def review(
     """Put traces in a review queue that asks people for a label and a reason.
 
     Args:
-        name: The labels' name, which is usually the judge's.
+        name: The labels' name, which is usually the judge's. A random pick also takes a registered
+            rubric's name, and asks for each of its criteria.
         pick: "random"; "flips", where a judge's runs differ; "disagree", where judges differ; or
             "conflicts", where reviewers differ. With two judges or an alignment, "disagree" draws
             at random among their disagreements, and `compare` decides from those labels.
@@ -102,8 +106,10 @@ def review(
     queue = queue or (name if pick == RANDOM else f"{name} ({pick})")
     with store_errors():
         store = TraceStore(active_experiment_id())
+        # A rubric's queue asks for every criterion, and its traces are drawn for the first.
+        name, *also = (criteria_of_rubric(store, name) if pick == RANDOM else []) or [name]
         sight = sight_of(name, sides)
-        scale = scale_to_ask_on(store, name, sides, classes, passing)
+        scale = scale_to_ask_on(store, name, classes, passing, sides.judges, sides.evaluations)
         if sessions or (sight and sight.conversations):
             return review_sessions(store, name, pick, n, selection, scale)
         # This also finds out, before any call, whether the store has review queues.
@@ -111,7 +117,8 @@ def review(
         search = Search(
             store, name, selection, scale, unanswered=bool(sight and not sight.needs_reply)
         )
-        target = _Queue(search, pick, queue, reviewers, grant_access)
+        shown = [judge.scorer for judge in latest_version(name) or sides.judges[:1]]
+        target = _Queue(search, pick, queue, reviewers, grant_access, also, shown)
         with Job(f"review {pick} {repeats}", sides.judges, concurrency, max_calls) as job:
             if sides.commands:
                 return _draw(target, job, sides, n, pool, repeats)
@@ -127,6 +134,9 @@ class _Queue:
     name: str
     reviewers: Sequence[str]
     grant_access: bool
+    # The further labels to ask for, and the judge whose policy reviewers are shown.
+    also: Sequence[str]
+    judges: Sequence[Scorer]
 
     def fill(self, found: Found, calls: int) -> Review:
         search, queued = self.search, None
@@ -138,6 +148,8 @@ class _Queue:
                 pool=found.pool,
                 queue=self.name,
                 scale=search.scale,
+                also=self.also,
+                judges=self.judges,
                 reviewers=self.reviewers,
                 grant_access=self.grant_access,
             )

@@ -68,6 +68,7 @@ def send_to_people(
         picked=PICKED,
         queue=queue,
         scale=grader.scale.scale,
+        judges=[judge.scorer for judge in grader.judges.values()],
         experiment_id=experiment_id,
     )
     first_cases = {key: case_id for case_id, key in reversed(trace_ids.items())}
