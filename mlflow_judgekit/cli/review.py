@@ -20,10 +20,11 @@ from mlflow_judgekit.cli.labels import classes_option
 @click.argument("name")
 @click.option(
     "--pick",
-    type=click.Choice(["random", "flips", "disagree", "conflicts"]),
+    type=click.Choice(["random", "flips", "disagree", "conflicts", "second-look"]),
     default="random",
     show_default=True,
-    help="A random sample, or where the judge flips, versions disagree or reviewers conflict.",
+    help="A random sample; where the judge flips or versions disagree; reviewers' conflicts, for "
+    "a ruling; or the labels of the last evaluation that are worth a second look.",
 )
 @click.option(
     "-n", "--n", type=click.IntRange(1), default=20, show_default=True, help="Traces to add."
@@ -68,6 +69,7 @@ def command(name: str, as_json: bool, **options: Any) -> None:
     Example:
       judgekit review refund_policy -n 40 --since 7d
       judgekit review refund_policy --pick flips
+      judgekit review refund_policy --pick second-look
       judgekit review refund_policy --pick disagree --judge ALIGNMENT_RUN_ID -n 11
     """
     from mlflow_judgekit.workflows.review import review

@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import mlflow
 from mlflow.exceptions import MlflowException
 from mlflow.genai.scorers import Scorer
 
+from mlflow_judgekit.core.case import RULING, SECOND_LOOK, VOTE
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.direction import is_reversed
 from mlflow_judgekit.core.errors import StoreError
@@ -19,6 +20,7 @@ from mlflow_judgekit.judges.derived import listed_scores
 from mlflow_judgekit.judges.policy_text import policy_of
 from mlflow_judgekit.judges.registry import latest_judges
 from mlflow_judgekit.judges.rubric import fellow_criteria
+from mlflow_judgekit.labels.ranks import labels_name, stored_name
 
 # MLflow refuses a longer instruction.
 MAX_INSTRUCTION = 1_000
@@ -26,6 +28,17 @@ MAX_INSTRUCTION = 1_000
 _FIRST_INSTRUCTION = (
     "Judge the reply. If it falls short, say why in one sentence about what it does."
 )
+# What comes before the policy when people are asked for something else than a vote.
+_OPENINGS = {
+    RULING: Message(
+        "Reviewers differ on this reply, and your answer settles it. Their votes and reasons are "
+        "under “View full trace”, “Assess”."
+    ),
+    SECOND_LOOK: Message(
+        "Judge this reply afresh, without looking up its first label or the judge's verdict. Many "
+        "first labels are right."
+    ),
+}
 _logger = logging.getLogger(__name__)
 
 
@@ -39,6 +52,7 @@ class Question:
     policy: str = ""
     is_registered: bool = False
     needs_reference: bool = False
+    kind: str = VOTE
 
     @property
     def is_in_own_words(self) -> bool:
@@ -52,7 +66,7 @@ class Question:
         if self.is_in_own_words:
             return Message(
                 "Answer the question that the judge {name!r} is asked about the reply.",
-                name=self.name,
+                name=labels_name(self.name),
             )
         return Message("Judge the reply.")
 
@@ -91,6 +105,7 @@ class Question:
     def _instruction(self, task: str) -> Message:
         reference = Message("A reference that is not shown is under “Assess” there.")
         return joined(
+            _OPENINGS.get(self.kind),
             task,
             self.meaning_of_pass,
             self.reason_wanted,
@@ -101,7 +116,7 @@ class Question:
 
 
 def questions_for(
-    names: Sequence[str], scale: Scale, judges: Sequence[Scorer] = ()
+    names: Sequence[str], scale: Scale, judges: Sequence[Scorer] = (), kind: str = VOTE
 ) -> list[Question]:
     """Return a question for each name, with the policy of the given or else registered judge.
 
@@ -118,6 +133,8 @@ def questions_for(
         prompt = str(getattr(judge, "instructions", ""))
         return Question(name, scale, policy, is_registered, "{{ expectations }}" in prompt)
 
+    if kind != VOTE:
+        return [replace(question(name), name=stored_name(name, kind), kind=kind) for name in names]
     fellows = fellow_criteria(registered[names[0]]) if names[0] in registered else []
     is_part = len(names) == 1 and names[0] in fellows
     return [question(name) for name in (fellows if is_part else names)]

@@ -28,8 +28,13 @@ class QueueApi(Protocol):
         """Return the id of a queue that asks for the labels `names`, which `questions` describe."""
 
     def assign(self, queue_id: str, reviewers: Sequence[str]) -> None: ...
-    def members(self, queue_id: str) -> set[str]:
-        """Return the queue's trace ids, as `item_id` spells them."""
+    def members(self, queue_id: str) -> dict[str, str]:
+        """Return "pending", "complete" or "declined" for each trace, by its `item_id`."""
+
+    def asking(self, name: str) -> dict[str, str]:
+        """Return the name of each shared queue that asks for this label, by the queue's id."""
+
+    def reopen(self, queue_id: str, trace_ids: Sequence[str]) -> None: ...
 
     def item_id(self, trace_id: str) -> str: ...
     def add(self, queue_id: str, trace_ids: Sequence[str]) -> None: ...
@@ -93,8 +98,18 @@ class OpenSourceQueues:
         users = self._api.get_review_queue(queue_id).users
         self._api.update_review_queue(queue_id, users=[*users, *reviewers])
 
-    def members(self, queue_id: str) -> set[str]:
-        return {item.item_id for item in _every(self._api.list_review_queue_items, queue_id)}
+    def members(self, queue_id: str) -> dict[str, str]:
+        items = _every(self._api.list_review_queue_items, queue_id)
+        return {item.item_id: item.status.lower() for item in items}
+
+    def asking(self, name: str) -> dict[str, str]:
+        schema_id = getattr(self.question(name), "schema_id", None)
+        queues = _every(partial(self._api.list_review_queues, experiment_id=self.experiment_id))
+        return {queue.queue_id: queue.name for queue in queues if schema_id in queue.schema_ids}
+
+    def reopen(self, queue_id: str, trace_ids: Sequence[str]) -> None:
+        for trace_id in trace_ids:
+            self._api.set_review_queue_item_status(queue_id, item_id=trace_id, status="pending")
 
     def item_id(self, trace_id: str) -> str:
         return trace_id
@@ -164,9 +179,26 @@ class DatabricksQueues:
         for user in reviewers:
             self._call(self._api.add_review_queue_member, queue_id, user)
 
-    def members(self, queue_id: str) -> set[str]:
+    def members(self, queue_id: str) -> dict[str, str]:
+        return {key: item.status.lower() for key, item in self._items(queue_id).items()}
+
+    def asking(self, name: str) -> dict[str, str]:
+        questions = partial(self._api.resolve_effective_review_questions, self.experiment_id)
+        return {
+            queue.queue_id: queue.display_name
+            for queue in _every(self._api.list_review_queues, self.experiment_id)
+            if any(question.title == name for question in questions(queue.queue_id))
+        }
+
+    def reopen(self, queue_id: str, trace_ids: Sequence[str]) -> None:
+        items = self._items(queue_id)
+        for trace_id in trace_ids:
+            own_id = items[self.item_id(trace_id)].item_id
+            self._api.set_review_queue_item_status(self.experiment_id, queue_id, own_id, "PENDING")
+
+    def _items(self, queue_id: str) -> dict[str, Any]:
         items = _every(self._api.list_review_queue_items, self.experiment_id, queue_id)
-        return {self.item_id(item.trace_id) for item in items if item.trace_id}
+        return {self.item_id(item.trace_id): item for item in items if item.trace_id}
 
     def item_id(self, trace_id: str) -> str:
         # Items leave out the Unity Catalog location.

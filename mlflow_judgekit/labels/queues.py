@@ -1,14 +1,14 @@
 """Putting traces before people, with a record of how each was picked."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from mlflow.entities import TraceInfo
 from mlflow.genai.scorers import Scorer
 
-from mlflow_judgekit.core.case import RANDOM
+from mlflow_judgekit.core.case import RANDOM, VOTE
 from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError, JudgekitError
 from mlflow_judgekit.core.record import Record
@@ -23,6 +23,7 @@ from mlflow_judgekit.labels.queue_apis import (
     QueueApi,
     stores_true_for_pass,
 )
+from mlflow_judgekit.labels.ranks import kinds_by_name, stored_name
 from mlflow_judgekit.labels.traces import TraceStore, chunks
 from mlflow_judgekit.tracking.links import queue_url
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
@@ -37,25 +38,18 @@ class Queued(Record):
     added: tuple[str, ...]
 
 
-def _api(store: TraceStore, *, grant_access: bool = False) -> QueueApi:
+def api_of(store: TraceStore, *, grant_access: bool = False) -> QueueApi:
     if store.on_databricks:
         return DatabricksQueues(store.experiment_id, grant_access)
     return OpenSourceQueues(store.experiment_id)
 
 
-def membership(store: TraceStore, queue: str) -> Callable[[str], bool]:
-    """Return a test of whether a trace id is in the queue, which need not exist."""
-    api = _api(store)
-    queue_id = api.find(queue.strip())
-    members = api.members(queue_id) if queue_id else set()
-    return lambda trace_id: api.item_id(trace_id) in members
-
-
 def asks_pass_or_fail(name: str, experiment_id: str) -> bool:
-    """Tell whether the review question for this label stores True for a good reply."""
+    """Tell whether a review question for this label stores True for a good reply."""
     # A store without review queues has no such question.
     with suppress(JudgekitError), store_errors():
-        return stores_true_for_pass(_api(TraceStore(experiment_id)).question(name))
+        api = api_of(TraceStore(experiment_id))
+        return any(stores_true_for_pass(api.question(own)) for own in kinds_by_name(name))
     return False
 
 
@@ -64,6 +58,7 @@ def add_to_queue(
     trace_ids: Iterable[str],
     *,
     picked: str,
+    kind: str = VOTE,
     pool: Sequence[str] = (),
     also: Sequence[str] = (),
     queue: str | None = None,
@@ -80,6 +75,8 @@ def add_to_queue(
     decides when their labels are a fair sample. `also` names further labels to ask for, on the same
     scale. Each question shows the policy of the judge of its name, from `judges` or else from the
     registry. Adding the same traces again changes nothing.
+
+    With a `kind` other than VOTE, it asks for a ruling or a second look, which marks no trace.
     """
     names = list(dict.fromkeys([name, *also]))
     for asked in names:
@@ -102,12 +99,13 @@ def add_to_queue(
             raise InputError(
                 "The experiment has no trace {trace_id!r}. Nothing was queued.", trace_id=missing[0]
             )
-        api = _api(store, grant_access=grant_access)
-        queue_id = api.ensure(queue, names, questions_for(names, scale, judges))
+        api = api_of(store, grant_access=grant_access)
+        stored = [stored_name(asked, kind) for asked in names]
+        queue_id = api.ensure(queue, stored, questions_for(names, scale, judges, kind))
         if reviewers:
             api.assign(queue_id, [reviewers] if isinstance(reviewers, str) else reviewers)
         # Marked first, so that no answer can arrive on a hard trace that still looks random.
-        for asked in names:
+        for asked in names if kind == VOTE else ():
             _record_pool(store, pool, asked)
             record_pick(store, list(infos.values()), asked, picked)
         prepare_for_review(store, infos.values())

@@ -1,6 +1,7 @@
 """Random draws of traces that nobody has been asked about yet."""
 
 from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 
 from mlflow.entities import TraceInfo
@@ -35,19 +36,29 @@ def draw(
     picked: str,
     skips: Counter[Skip],
     *,
+    is_waiting: Callable[[str], bool],
     unanswered: bool = False,
 ) -> tuple[list[Case], int]:
     """Return up to `size` traces, and the number that they were drawn from.
 
     A random sample may draw any trace whose label does not count yet, such as one that was picked
     for being hard. Without those it would be a sample of the easy traces.
+
+    `is_waiting` says whether a trace id is still in a queue. An unanswered one that is not can be
+    drawn again.
     """
     changes = pick_changes(store, name) if picked == RANDOM else {}
 
     def is_open(info: TraceInfo) -> bool:
-        is_untouched = picked_tag(name) not in info.tags and not labels_of(info, name)
         counts = changes.get(info.trace_id, picked_of(info, name)) == RANDOM
-        return is_untouched or (picked == RANDOM and not counts)
+        if picked == RANDOM and not counts:
+            return True
+        if labels_of(info, name):
+            return False
+        if picked_tag(name) not in info.tags:
+            return True
+        # A trace keeps the mark of a random draw, so a pick for a cause would bias that sample.
+        return (picked == RANDOM or not counts) and not is_waiting(info.trace_id)
 
     infos = list(filter(is_open, _shuffled(store, name, selection, picked)))
     waiting = iter(infos)

@@ -51,8 +51,11 @@ def draw_disagreements(
     waiting = islice((info for info in infos if info.trace_id not in asked), most)
     draws, new = earlier, list[PooledTrace]()
 
+    # A trace that was drawn and never answered counts against a judge, so it is asked for first.
+    dropped = [key for key in earlier.queued if key in unlabelled and not search.is_waiting(key)]
+
     def chosen() -> list[str]:
-        return [key for key in draws.to_queue(search.scale) if key in unlabelled][:n]
+        return [*dropped, *(key for key in draws.to_queue(search.scale) if key in unlabelled)][:n]
 
     def drawable(batch: Sequence[TraceInfo]) -> Sequence[Case]:
         loaded = cases_at(

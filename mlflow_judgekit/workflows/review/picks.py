@@ -5,10 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from mlflow_judgekit.core.case import Case, majority
+from mlflow_judgekit.core.case import RANDOM, RULING, SECOND_LOOK, Case, majority
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import Scale, Value
 from mlflow_judgekit.core.table import VerdictTable
+
+CONFLICTS, LOOK_AGAIN = "conflicts", "second-look"
+PICKS = (RANDOM, "flips", "disagree", CONFLICTS, LOOK_AGAIN)
+# The kind of label that a pick asks for, where that is not a vote.
+ASKS_FOR = {CONFLICTS: RULING, LOOK_AGAIN: SECOND_LOOK}
 
 
 @dataclass(frozen=True)
@@ -41,13 +46,13 @@ def disputed(table: VerdictTable) -> list[Pick]:
 
 
 def contested(cases: Iterable[Case], scale: Scale) -> list[Pick]:
-    """Return the traces on which reviewers differ, ties first."""
+    """Return the traces on which reviewers differ and nobody has ruled, ties first."""
     picks = []
     for case in cases:
-        votes = _usable(scale.read(label.value) for label in case.labels)
-        if doubt := _dissent(votes):
+        if case.is_disputed(scale):
+            votes = _usable(scale.read(label.value) for label in case.votes)
             why = Message("Reviewers said {votes}.", votes=_spell(votes))
-            picks.append(Pick(case, why, doubt + (majority(votes) is None)))
+            picks.append(Pick(case, why, _dissent(votes) + (case.vote(scale) is None)))
     return _most_doubtful_first(picks)
 
 

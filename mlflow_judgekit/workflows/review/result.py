@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from mlflow_judgekit.core.case import Label
 from mlflow_judgekit.core.missing import MissingVerdicts
 from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.study.pairs import PairCommands
+from mlflow_judgekit.workflows.review.picks import CONFLICTS, Pick
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,22 @@ class ReviewItem(Record):
     outputs: Any
     # Set if the whole conversation is to be labelled.
     session: str | None = None
+    # For a dispute: each reviewer's vote and reason.
+    votes: tuple[Label, ...] = ()
+
+    @classmethod
+    def of(cls, pick: Pick, how: str) -> "ReviewItem":
+        case = pick.case
+        return cls(
+            trace_id=str(case.trace_id),
+            picked=case.picked if case.labels else how,
+            why=pick.why,
+            question=case.question,
+            reply=case.reply,
+            outputs=case.outputs,
+            session=case.session if case.turns else None,
+            votes=case.votes if how == CONFLICTS else (),
+        )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -29,8 +47,11 @@ class Review(Result):
 
     name: str
     pick: str
+    # The name of the feedback that people are asked for. A ruling and a second look have their own.
+    asks_for: str
+    # If nothing was picked, these three are of a queue in which traces still wait. Without one,
+    # the id and the link are None, since no queue is made for nothing.
     queue: str
-    # None if nothing was picked, since no queue is made for nothing.
     queue_id: str | None
     url: str | None
     n: int
@@ -42,6 +63,8 @@ class Review(Result):
     calls: int
     skipped: tuple[Skipped, ...]
     experiment_id: str
+    # If nothing was picked: how many traces still wait in `queue`.
+    waiting: int = 0
     missing_verdicts: tuple[MissingVerdicts, ...] = ()
     # For a draw among two judges' disagreements: on how many of the considered traces they differ,
     # and the run that records the pool.

@@ -6,30 +6,34 @@ from typing import Any
 
 from mlflow.genai.scorers import Scorer
 
-from mlflow_judgekit.core.case import RANDOM
+from mlflow_judgekit.core.case import RANDOM, VOTE
 from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import tally
 from mlflow_judgekit.core.table import missing_in
 from mlflow_judgekit.labels.labelset import require_name
-from mlflow_judgekit.labels.queues import add_to_queue, membership
+from mlflow_judgekit.labels.queues import add_to_queue
+from mlflow_judgekit.labels.ranks import stored_name
 from mlflow_judgekit.labels.traces import Moment, Selection, TraceStore
+from mlflow_judgekit.labels.waiting import Waiting
 from mlflow_judgekit.study.asking import criteria_of_rubric, latest_version, scale_to_ask_on
 from mlflow_judgekit.study.draws import RUN_KIND
 from mlflow_judgekit.study.job import Job
 from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.tracking.links import queue_url
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 from mlflow_judgekit.workflows.review.disagreements import draw_disagreements
-from mlflow_judgekit.workflows.review.picks import Pick
+from mlflow_judgekit.workflows.review.picks import ASKS_FOR, CONFLICTS, LOOK_AGAIN, PICKS, Pick
 from mlflow_judgekit.workflows.review.result import Review, ReviewItem
 from mlflow_judgekit.workflows.review.search import Found, Search, require_repeats
 from mlflow_judgekit.workflows.review.sessions import review_sessions
 from mlflow_judgekit.workflows.review.sides import Sides, open_sides, sight_of
 
-PICKS = (RANDOM, "flips", "disagree", "conflicts")
 POOL, REPEATS = 100, 5
 # A draw between two judges stops once it has enough, and one verdict from each is a fair sample.
 DRAW_POOL, DRAW_REPEATS = 300, 1
+# Version 0.1 made queues named "(conflicts)", which ask for votes. MLflow cannot change that.
+_QUEUE_TITLES = {CONFLICTS: "rulings"}
 
 
 @with_dry_run
@@ -59,18 +63,21 @@ def review(
     Args:
         name: The labels' name, which is usually the judge's. A random pick also takes a registered
             rubric's name, and asks for each of its criteria.
-        pick: "random"; "flips", where a judge's runs differ; "disagree", where judges differ; or
-            "conflicts", where reviewers differ. With two judges or an alignment, "disagree" draws
-            at random among their disagreements, and `compare` decides from those labels.
+        pick: "random"; "flips", where a judge's runs differ; "disagree", where judges differ;
+            "conflicts", which asks for a ruling where reviewers differ; or "second-look", which
+            asks again about labels that an evaluation casts doubt on, mixed with others. With two
+            judges or an alignment, "disagree" draws at random among their disagreements, and
+            `compare` decides from those labels.
         n: The most traces to add.
         judges: For "flips" and "disagree": a judge or a list of them, an alignment or its run id,
             or evaluations or their run ids, which take no call. By default, the latest version of
-            the judge `name`, or its last two.
+            the judge `name`, or its last two. For "second-look": an evaluation, or the judge whose
+            latest one to use. By default, the latest evaluation of these labels.
         pool: The most unlabelled traces to run the judges on. It is 100 by default, or 300 for a
             draw between two judges, which stops once it has found `n`.
         repeats: How many times each judge is asked about each trace. It is 5 by default, or 1 for
             a draw between two judges.
-        queue: The queue's name. By default, `name` and the way of picking.
+        queue: The queue's name. By default, `name` and the way of picking, or "rulings".
         sessions: List whole conversations to label, with links, since a queue holds only traces.
             It is implied if the judge `name` reads conversations.
         classes: Every label that people may give. By default, the judge's scale.
@@ -103,34 +110,39 @@ def review(
     sides, selection = open_sides(name, pick, judges), Selection(tags, since, until, filter_string)
     pool = pool or (DRAW_POOL if sides.commands else POOL)
     repeats = repeats or (DRAW_REPEATS if sides.commands else REPEATS)
-    queue = queue or (name if pick == RANDOM else f"{name} ({pick})")
+    queue = queue or (name if pick == RANDOM else f"{name} ({_QUEUE_TITLES.get(pick, pick)})")
+    kind = ASKS_FOR.get(pick, VOTE)
     with store_errors():
         store = TraceStore(active_experiment_id())
         # A rubric's queue asks for every criterion, and its traces are drawn for the first.
         name, *also = (criteria_of_rubric(store, name) if pick == RANDOM else []) or [name]
         sight = sight_of(name, sides)
         scale = scale_to_ask_on(store, name, classes, passing, sides.judges, sides.evaluations)
-        if sessions or (sight and sight.conversations):
-            return review_sessions(store, name, pick, n, selection, scale)
-        # This also finds out, before any call, whether the store has review queues.
-        is_queued = membership(store, queue)
         search = Search(
             store, name, selection, scale, unanswered=bool(sight and not sight.needs_reply)
         )
+        if sessions or (sight and sight.conversations):
+            return review_sessions(replace(search, sessions=True), pick, sides, n)
+        # This also finds out, before any call, whether the store has review queues.
+        waiting = Waiting(store, stored_name(name, kind), queue)
+        search = replace(search, is_waiting=waiting.is_anywhere)
         shown = [judge.scorer for judge in latest_version(name) or sides.judges[:1]]
-        target = _Queue(search, pick, queue, reviewers, grant_access, also, shown)
+        target = _Queue(search, waiting, pick, kind, queue, reviewers, grant_access, also, shown)
         with Job(f"review {pick} {repeats}", sides.judges, concurrency, max_calls) as job:
             if sides.commands:
                 return _draw(target, job, sides, n, pool, repeats)
             found = _find(search, pick, job, sides, n, pool, repeats)
-            chosen = [each for each in found.picks if not is_queued(each.case.id)][:n]
+            chosen = list(filter(target.lacks, found.picks))[:n]
             return target.fill(replace(found, picks=chosen), job.calls)
 
 
 @dataclass(frozen=True)
 class _Queue:
     search: Search
+    waiting: Waiting
     pick: str
+    # The kind of label that it asks for.
+    kind: str
     name: str
     reviewers: Sequence[str]
     grant_access: bool
@@ -138,41 +150,54 @@ class _Queue:
     also: Sequence[str]
     judges: Sequence[Scorer]
 
+    def lacks(self, pick: Pick) -> bool:
+        # A second opinion is asked for only once. Any other pick shows that its answer is missing.
+        if self.kind == VOTE and pick.case.labels:
+            return not self.waiting.is_member(pick.case.id)
+        return not self.waiting.is_here(pick.case.id)
+
     def fill(self, found: Found, calls: int) -> Review:
-        search, queued = self.search, None
+        search, experiment_id = self.search, self.search.store.experiment_id
+        queue, queue_id, pending = self.name, None, 0
         if found.picks:
-            queued = add_to_queue(
-                search.name,
-                [each.case.id for each in found.picks],
-                picked=self.pick,
-                pool=found.pool,
-                queue=self.name,
-                scale=search.scale,
-                also=self.also,
-                judges=self.judges,
-                reviewers=self.reviewers,
-                grant_access=self.grant_access,
-            )
+            queue_id = self._add(found)
+        elif earlier := self.waiting.queue_to_answer():
+            queue, queue_id, pending = earlier.name, earlier.queue_id, earlier.pending
         return Review(
             name=search.name,
             pick=self.pick,
-            queue=self.name,
-            queue_id=queued.queue_id if queued else None,
-            url=queued.url if queued else None,
+            asks_for=stored_name(search.name, self.kind),
+            queue=queue,
+            queue_id=queue_id,
+            url=queue_url(experiment_id, queue_id) if queue_id else None,
             n=len(found.picks),
-            items=tuple(map(self._item, found.picks)),
+            items=tuple(ReviewItem.of(each, self.pick) for each in found.picks),
             considered=found.considered,
             promoted=found.promoted,
             calls=calls,
             skipped=tally(search.skips),
+            waiting=pending,
             missing_verdicts=tuple(missing_in(*search.asked, read=search.scale.read)),
-            experiment_id=search.store.experiment_id,
+            experiment_id=experiment_id,
         )
 
-    def _item(self, pick: Pick) -> ReviewItem:
-        case = pick.case
-        picked = case.picked if case.labels else self.pick
-        return ReviewItem(case.id, picked, pick.why, case.question, case.reply, case.outputs)
+    def _add(self, found: Found) -> str:
+        trace_ids = [each.case.id for each in found.picks]
+        queued = add_to_queue(
+            self.search.name,
+            trace_ids,
+            picked=self.pick,
+            kind=self.kind,
+            pool=found.pool,
+            queue=self.name,
+            scale=self.search.scale,
+            also=self.also,
+            judges=self.judges,
+            reviewers=self.reviewers,
+            grant_access=self.grant_access,
+        )
+        self.waiting.reopen(trace_ids)
+        return queued.queue_id
 
 
 def _find(
@@ -180,8 +205,10 @@ def _find(
 ) -> Found:
     if pick == RANDOM:
         return search.at_random(n)
-    if pick == "conflicts":
+    if pick == CONFLICTS:
         return search.in_conflict()
+    if pick == LOOK_AGAIN:
+        return search.for_second_look(sides.evaluations[0], n)
     if sides.evaluations:
         return search.in_evaluations(pick, sides.evaluations)
     if pick == "flips":

@@ -1,8 +1,9 @@
 """The ways of searching an experiment for traces to label."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import RANDOM, Case
@@ -11,12 +12,15 @@ from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.core.table import VerdictTable
+from mlflow_judgekit.labels.assessments import is_traffic
 from mlflow_judgekit.labels.loading import find_labels
 from mlflow_judgekit.labels.queues import record_pick
-from mlflow_judgekit.labels.sampling import draw
+from mlflow_judgekit.labels.sampling import MAX_SCANNED, draw
+from mlflow_judgekit.labels.sessions import session_of
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.job import Job, StudiedJudge
+from mlflow_judgekit.study.second_look import second_look
 from mlflow_judgekit.workflows.review.picks import Pick, contested, disputed, flipping
 
 _NO_VERDICT = (
@@ -47,54 +51,42 @@ class Search:
     asked: list[VerdictTable] = field(default_factory=list)
     # The judge reads the trace, so one without a reply can be labelled too.
     unanswered: bool = False
+    # Whole conversations are searched, in place of single replies.
+    sessions: bool = False
+    # Says whether a trace id still waits in a queue that asks the same question.
+    is_waiting: Callable[[str], bool] = field(default=lambda trace_id: False)
 
     def at_random(self, size: int) -> Found:
-        drawn, total = draw(
-            self.store,
-            self.name,
-            self.selection,
-            size,
-            RANDOM,
-            self.skips,
-            unanswered=self.unanswered,
-        )
+        drawn, total = self._draw(size, RANDOM)
         answered = self.store.infos([case.id for case in drawn if case.labels])
         record_pick(self.store, list(answered.values()), self.name, RANDOM)
         picks = [Pick(case, Message("Drawn at random.")) for case in drawn if not case.labels]
         return Found(picks, total, promoted=len(answered))
 
     def in_conflict(self) -> Found:
-        labels = find_labels(self.store, self.name, self.selection)
-        replies = [case for case in labels if not case.turns]
-        return Found(contested(replies, self.scale), len(replies))
+        cases = self._labelled()
+        return Found(contested(cases, self.scale), len(cases))
 
     def in_evaluations(self, pick: str, evaluations: Sequence[Evaluation]) -> Found:
         """Their traces are labelled already, so this asks for a second opinion."""
         if pick == "flips":
             require_repeats(max(evaluation.repeats for evaluation in evaluations))
-        columns = [evaluation.table.columns[0] for evaluation in evaluations]
-        labels = find_labels(self.store, self.name, self.selection)
-        cases = [case for case in labels if any(case.id in column.verdicts for column in columns)]
-        if not cases:
-            raise InputError(
-                "The evaluation covers no trace here that is labelled {name!r}. Check the "
-                "experiment and the filters. If it was run on a file, import that first.",
-                name=self.name,
-            )
-        return Found(_ranked(pick, VerdictTable(cases, columns, self.scale)), len(cases))
+        table = self._as_labelled_now(evaluations)
+        return Found(_ranked(pick, table), len(table.cases))
+
+    def for_second_look(self, evaluation: Evaluation, size: int) -> Found:
+        table = self._as_labelled_now([evaluation])
+        table = table.where(lambda case: case.vote(self.scale) is not None)
+        done = {c.id for c in table.cases if c.second_look or c.ruling or self.is_waiting(c.id)}
+        # Whoever runs the command may be the reviewer, so all picks give the same cause.
+        why = Message("It is due a second look.")
+        picks = [Pick(each.case, why) for each in second_look(table, size, skip=done)]
+        return Found(picks, len(table.cases))
 
     def by_running(
         self, pick: str, job: Job, judges: Sequence[StudiedJudge], pool: int, repeats: int
     ) -> Found:
-        cases, _ = draw(
-            self.store,
-            self.name,
-            self.selection,
-            pool,
-            pick,
-            self.skips,
-            unanswered=self.unanswered,
-        )
+        cases, _ = self._draw(pool, pick)
         if not cases:
             return Found([], 0)
         table = self.ask(job, judges, cases, repeats)
@@ -109,6 +101,46 @@ class Search:
         for column in range(len(judges)):
             self.skips[_NO_VERDICT] += sum(table.values(case, column).count(None) for case in cases)
         return table
+
+    def selected_sessions(self) -> set[str]:
+        """Return the sessions of which any turn matches the filters."""
+        newest = filter(is_traffic, islice(self.store.search(self.selection), MAX_SCANNED))
+        return set(filter(None, map(session_of, newest)))
+
+    def _draw(self, size: int, pick: str) -> tuple[list[Case], int]:
+        return draw(
+            self.store,
+            self.name,
+            self.selection,
+            size,
+            pick,
+            self.skips,
+            is_waiting=self.is_waiting,
+            unanswered=self.unanswered,
+        )
+
+    def _labelled(self) -> list[Case]:
+        if not self.sessions:
+            return [c for c in find_labels(self.store, self.name, self.selection) if not c.turns]
+        labels, selected = find_labels(self.store, self.name, Selection()), self.selected_sessions()
+        return [case for case in labels if case.turns and case.session in selected]
+
+    def _as_labelled_now(self, evaluations: Sequence[Evaluation]) -> VerdictTable:
+        """Return the evaluations' verdicts beside the stored traces and their present labels."""
+        cases, columns = self._labelled(), []
+        for evaluation in evaluations:
+            table = evaluation.table
+            # An evaluation of a file has other ids than the traces that its import made.
+            is_of_file = not any(case.trace_id for case in table.cases)
+            columns.append(table.column_on(cases) if is_of_file else table.columns[0])
+        cases = [case for case in cases if any(case.id in column.verdicts for column in columns)]
+        if not cases:
+            raise InputError(
+                "The evaluation covers no trace here that is labelled {name!r}. Check the "
+                "experiment and the filters. If it was run on a file, import that first.",
+                name=self.name,
+            )
+        return VerdictTable(cases, columns, self.scale)
 
 
 def batches_of(judges: Sequence[StudiedJudge], cases: Sequence[Case], repeats: int) -> list[Batch]:

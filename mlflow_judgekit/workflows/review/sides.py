@@ -7,11 +7,15 @@ from typing import Any
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.judges.registry import judge_versions
+from mlflow_judgekit.report.text import command
 from mlflow_judgekit.study.asking import latest_version
-from mlflow_judgekit.study.evaluation import Evaluation, open_side
+from mlflow_judgekit.study.evaluation import Evaluation, load_evaluation, open_side
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.pairs import PairCommands, aligned_pair
 from mlflow_judgekit.study.visible import Sight
+from mlflow_judgekit.tracking.runs import find_runs
+from mlflow_judgekit.tracking.store import store_errors
+from mlflow_judgekit.workflows.review.picks import CONFLICTS, LOOK_AGAIN
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,9 @@ class Sides:
 
 def open_sides(name: str, pick: str, judges: Any) -> Sides:
     given = list(judges) if isinstance(judges, list | tuple) else [] if judges is None else [judges]
-    if pick in (RANDOM, "conflicts"):
+    if pick == LOOK_AGAIN:
+        return Sides(evaluations=[_evaluation_to_go_by(name, given)])
+    if pick in (RANDOM, CONFLICTS):
         if given:
             raise InputError(
                 "Picking by {pick} runs no judge. Pick by flips or disagree.", pick=pick
@@ -52,6 +58,26 @@ def open_sides(name: str, pick: str, judges: Any) -> Sides:
     if pick != "disagree" or len(studied) != 2 or any(j.lineage.unexplained for j in studied):
         return Sides(studied, evaluations)
     return Sides(studied, commands=PairCommands.of_judges(name, given, [j.info for j in studied]))
+
+
+def _evaluation_to_go_by(name: str, given: Sequence[Any]) -> Evaluation:
+    """Return the given evaluation, or else the latest one of these labels, by any given judge."""
+    if len(given) > 1:
+        raise InputError("A second look goes by one judge or evaluation. Give only one.")
+    side = open_side(given[0]) if given else None
+    if isinstance(side, Evaluation):
+        return side
+    with store_errors():
+        runs = find_runs("evaluation", digest=side.info.digest) if side else find_runs("evaluation")
+    for run in runs:
+        if run.data.params.get("labels") == name:
+            return load_evaluation(run.info.run_id)
+    raise InputError(
+        "A second look goes by an evaluation's verdicts, and there is none on the labels {name!r}. "
+        "Run {evaluate} first, or give an evaluation's run id with --judge (judges= in Python).",
+        name=name,
+        evaluate=command("evaluate", side.info.name if side else name),
+    )
 
 
 def sight_of(name: str, sides: Sides) -> Sight | None:

@@ -9,7 +9,8 @@ from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.text import command
 from mlflow_judgekit.study.pairs import PairCommands
 from mlflow_judgekit.tracking.links import session_url, trace_url
-from mlflow_judgekit.workflows.review.result import Review
+from mlflow_judgekit.workflows.review.picks import CONFLICTS, LOOK_AGAIN
+from mlflow_judgekit.workflows.review.result import Review, ReviewItem
 
 _WHY_NOTHING = {
     RANDOM: Message("Every trace with outputs is labelled or queued already."),
@@ -19,7 +20,15 @@ _WHY_NOTHING = {
     "disagree": Message(
         "The judges agree on all that are not queued already. A larger --pool may find some."
     ),
-    "conflicts": Message("Reviewers are in no conflict that is not queued already."),
+    CONFLICTS: Message("No dispute lacks a ruling, other than those that are queued already."),
+    LOOK_AGAIN: Message("Each has had a second look or a ruling, or is queued already."),
+}
+_WHAT_IS_ASKED = {
+    CONFLICTS: Message("Each answer is a ruling, which outranks the votes. They are kept."),
+    LOOK_AGAIN: Message(
+        "The judge agreed with some of these labels and not with others. Reviewers should not look "
+        "up which. Each answer replaces the first label, which is kept."
+    ),
 }
 
 
@@ -32,8 +41,7 @@ def _document(review: Review) -> Document:
         link = Link(Message("Review queue"), review.url)
         blocks.append(Note(Message("Send reviewers this link."), link))
     blocks += _what_the_labels_count_for(review)
-    if review.items and review.pick != RANDOM:
-        blocks.append(_queued(review))
+    blocks += _listed(review)
     title = Message("Review: {name}", name=review.name)
     return Document(
         title, [*blocks, *missing_blocks(review.missing_verdicts), *skipped_blocks(review.skipped)]
@@ -50,13 +58,14 @@ def _sessions_document(review: Review) -> Document:
     step = Message(
         "MLflow's review queues hold only single traces. Open each link, and add feedback named "
         "{name!r} to the session.",
-        name=review.name,
+        name=review.asks_for,
     )
     links = [
         Note("", Link(session, session_url(review.experiment_id, session)))
         for session in (str(item.session) for item in review.items)
     ]
     blocks: list[Block] = [Headline(found, next_step=step if links else ""), *links]
+    blocks += [*_what_the_labels_count_for(review), *_listed(review)]
     title = Message("Review: {name}", name=review.name)
     return Document(title, [*blocks, *skipped_blocks(review.skipped)])
 
@@ -95,10 +104,20 @@ def _drawn(review: Review, queued: Message, commands: PairCommands) -> Headline:
 
 
 def _nothing_queued(review: Review) -> Headline:
+    if review.waiting:
+        waits = plural(
+            "Nothing to queue. {n:,} trace still waits in the queue {queue!r}.",
+            "Nothing to queue. {n:,} traces still wait in the queue {queue!r}.",
+            n=review.waiting,
+            queue=review.queue,
+        )
+        # A search with judges may find more, so its hint stays.
+        is_by_judges = review.calls > 0
+        return Headline(joined(waits, _WHY_NOTHING[review.pick] if is_by_judges else None))
     more_traces = Message("Log more of your app's traces, or import cases with a blank label.")
     if not review.considered:
-        why = _WHY_NOTHING["conflicts" if review.pick == "conflicts" else RANDOM]
-        step = "" if review.pick == "conflicts" else more_traces
+        why = _WHY_NOTHING[review.pick if review.pick in _WHAT_IS_ASKED else RANDOM]
+        step = "" if review.pick in _WHAT_IS_ASKED else more_traces
         return Headline(joined(Message("Nothing to queue."), why), next_step=step)
     nothing = plural(
         "Nothing to queue among {n:,} trace.",
@@ -118,6 +137,8 @@ def _what_the_labels_count_for(review: Review) -> list[Block]:
                 "the one that leads. They are not typical, so `evaluate` reports them apart."
             )
         )
+    elif review.pick in _WHAT_IS_ASKED and review.items:
+        notes.append(_WHAT_IS_ASKED[review.pick])
     elif any(item.picked != RANDOM for item in review.items):
         notes.append(Message("These were picked for being hard, so `evaluate` reports them apart."))
     if review.promoted:
@@ -131,13 +152,29 @@ def _what_the_labels_count_for(review: Review) -> list[Block]:
     return [Note(text) for text in notes]
 
 
-def _queued(review: Review) -> Table:
-    rows = [
+def _listed(review: Review) -> list[Block]:
+    if not review.items or review.pick in (RANDOM, LOOK_AGAIN):
+        return []
+    columns = (Message("Trace"), Message("Question"), Message("Reply"))
+    if review.pick != CONFLICTS:
+        rows = [(*_case_cells(review, item), item.why) for item in review.items]
+        return [Table(Message("Queued"), (*columns, Message("Why")), rows)]
+    votes = [
         (
-            Link(item.trace_id, trace_url(review.experiment_id, item.trace_id)),
-            *(item.question, item.reply, item.why),
+            *(("", "", "") if place else _case_cells(review, item)),
+            x.reviewer,
+            str(x.value),
+            x.reason,
         )
         for item in review.items
+        for place, x in enumerate(item.votes)
     ]
-    columns = (Message("Trace"), Message("Question"), Message("Reply"), Message("Why"))
-    return Table(Message("Queued"), columns, rows)
+    voter = (Message("Reviewer"), Message("Vote"), Message("Reason"))
+    return [Table(Message("Disputes"), (*columns, *voter), votes)]
+
+
+def _case_cells(review: Review, item: ReviewItem) -> tuple[Link | str, str, str]:
+    link = Link(item.trace_id, trace_url(review.experiment_id, item.trace_id))
+    if item.session:
+        link = Link(item.session, session_url(review.experiment_id, item.session))
+    return link, item.question, item.reply
