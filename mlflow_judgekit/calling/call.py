@@ -50,6 +50,8 @@ class Caller:
     identity: object = None
     # The names of the settings that each request holds.
     settings: tuple[str, ...] = ()
+    # Where the model is. None for code, or an unknown address: such verdicts are never reused.
+    address: object = None
 
 
 @dataclass(frozen=True, slots=True)

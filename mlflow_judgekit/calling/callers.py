@@ -1,5 +1,6 @@
 """Chooses how each judge is called: over pooled connections, as a local model, or as itself."""
 
+import contextlib
 import functools
 import os
 import socket
@@ -24,7 +25,7 @@ from mlflow_judgekit.core.errors import InputError, JudgeError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.secrets import public_address, redact
 from mlflow_judgekit.core.verdict import Verdict
-from mlflow_judgekit.judges.parts import address_of, parts_of, remember_keys
+from mlflow_judgekit.judges.parts import address_of, function_of, parts_of, remember_keys
 
 CHAT_CAP = 128
 THREAD_CAP = 32
@@ -91,7 +92,8 @@ class Callers:
             self._states[route] = EndpointState(judge.model, limit, Deadline(), opening_seconds)
         target = Target.of(judge)
         ask = functools.partial(endpoint.ask, prompt, target)
-        return Caller(self._states[route], ask, endpoint.identity, target.settings)
+        identity = endpoint.identity
+        return Caller(self._states[route], ask, identity, target.settings, address=identity)
 
     def _as_itself(self, scorer: Any) -> Caller:
         if any(_provider(part) == "databricks" for part in parts_of(scorer)):
@@ -109,7 +111,8 @@ class Callers:
             return await self._workers.run(lambda: call_scorer(scorer, case, fields))
 
         # A scorer's own code may call a model too.
-        return Caller(self._states[route], ask, [*urls, os.environ.get("OPENAI_BASE_URL")])
+        identity = [*urls, os.environ.get("OPENAI_BASE_URL")]
+        return Caller(self._states[route], ask, identity, address=self._model_address(scorer))
 
     def _local(self, judge: Any) -> Caller:
         caller = LocalCaller(judge)
@@ -121,7 +124,19 @@ class Callers:
             return verdict
 
         state = EndpointState(judge.model, ConcurrencyLimit(start=1, cap=1, jump_to_cap=False))
-        return Caller(self._states.setdefault("local", state), ask)
+        return Caller(self._states.setdefault("local", state), ask, address="local")
+
+    def _model_address(self, scorer: Any) -> object:
+        """Return where one of MLflow's own judges sends its requests, if that can be told."""
+        is_one_model = _is_mlflows(scorer) and parts_of(scorer) == [scorer]
+        if not (is_one_model and stock.address_is_readable(scorer)):
+            return None
+        with contextlib.suppress(Exception):
+            if scorer.model == "databricks":
+                return self._workspace.host
+            if _provider(scorer) in _POOLED | _KEYED:
+                return [self._chat_provider(scorer).url, address_of(scorer)[1]]
+        return None
 
     def _limit(self, start: int, default_cap: int) -> ConcurrencyLimit:
         cap = self._concurrency or default_cap
@@ -163,8 +178,8 @@ class Callers:
 
     def _reachable_address(self, scorer: Any) -> str | None:
         """Return the address that a scorer will call. MLflow would retry a dead one for minutes."""
-        is_mlflows = type(scorer).__module__.startswith("mlflow.")
-        if not (is_mlflows and _provider(scorer) in _POOLED and stock.address_is_readable(scorer)):
+        is_pooled = _provider(scorer) in _POOLED
+        if not (_is_mlflows(scorer) and is_pooled and stock.address_is_readable(scorer)):
             return None
         try:
             url = self._chat_provider(scorer).url
@@ -173,6 +188,10 @@ class Callers:
             return None
         _require_connection(scorer.model, url)
         return url
+
+
+def _is_mlflows(scorer: object) -> bool:
+    return type(scorer).__module__.startswith("mlflow.") and function_of(scorer) is None
 
 
 def _provider(scorer: object) -> str:

@@ -143,7 +143,7 @@ class ChatEndpoint:
         if first.is_from_chat_api:
             self._fallback_url = None
             return first
-        if not first.is_wrong_route:
+        if not first.is_wrong_route and first.response.status != 429:
             self._spend()
         second = await self._post(fallback, body)
         if second.is_from_chat_api:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine, Generator, Sequence
 from typing import Any
 
 from mlflow_judgekit.calling.call import LONE_SECONDS, OPENING_CALLS, Call, EndpointState
+from mlflow_judgekit.calling.limits import Budget
 from mlflow_judgekit.calling.retries import RunStopped, call_with_retries
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.verdict import Verdict
@@ -23,8 +24,8 @@ class _Halted(Exception):
 
 
 class Dispatcher:
-    def __init__(self, cap: int | None, spend: Callable[[], None], *, partial_job: bool) -> None:
-        self.spend, self.partial_job = spend, partial_job
+    def __init__(self, cap: int | None, budget: Budget, *, partial_job: bool) -> None:
+        self.budget, self.partial_job = budget, partial_job
         self.slots = asyncio.Semaphore(cap) if cap else contextlib.nullcontext()
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -158,7 +159,7 @@ class _CallSet:
     async def _make(self, call: Call) -> None:
         try:
             async with self._dispatcher.slots:
-                verdict = await call_with_retries(call, self._spend)
+                verdict = await call_with_retries(call, self._spend, self._dispatcher.budget.refund)
             if verdict.error is None:
                 self._record(call.key, verdict)
                 self._first_verdict[call.caller.state].set()
@@ -176,7 +177,7 @@ class _CallSet:
     def _spend(self) -> None:
         if self._ended.done():
             raise _Halted
-        self._dispatcher.spend()
+        self._dispatcher.budget.spend()
 
     def _stop_if_failing(self, call: Call, error: str) -> None:
         state = call.caller.state

@@ -45,10 +45,16 @@ class Journal:
         except (OSError, sqlite3.Error) as error:
             raise _unwritable(error) from error
 
+    @property
+    def name(self) -> str:
+        """It stays the same when the task is continued."""
+        return self._path.stem
+
     def add(self, key: str, verdict: Verdict) -> None:
         try:
             # Only a missing verdict has a cause, and none is kept, so the format needs no field.
-            fields = {name: value for name, value in verdict.to_dict().items() if name != "cause"}
+            # A reused verdict is not journalled either.
+            fields = {k: v for k, v in verdict.to_dict().items() if k not in ("cause", "reused")}
             row = (key, json.dumps(fields))
             self._db.execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?)", row)
         except sqlite3.Error as error:

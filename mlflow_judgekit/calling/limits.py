@@ -4,12 +4,53 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.case import Case
-from mlflow_judgekit.core.errors import InputError, require_count
-from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.core.errors import BudgetError, InputError, require_count
+from mlflow_judgekit.core.message import Message, joined, plural
 
 MAX_CONCURRENCY = 1000
 MAX_REPEATS = 1000
 MAX_VERDICTS = 1_000_000
+
+
+class Budget:
+    """Counts the calls that are paid for, and holds them to `max_calls`."""
+
+    def __init__(self, max_calls: int | None, resume_advice: Message | None) -> None:
+        self.calls = 0
+        self._max_calls, self._resume_advice = max_calls, resume_advice
+
+    def allows(self, calls: int) -> bool:
+        return self._max_calls is None or self.calls + calls <= self._max_calls
+
+    def require(self, calls: int) -> None:
+        if self._max_calls is None or self.allows(calls):
+            return
+        if self.calls:
+            problem = plural(
+                "This needs {n:,} model call after the {made:,} already made, but max_calls is "
+                "{max_calls:,}.",
+                "This needs {n:,} model calls after the {made:,} already made, but max_calls is "
+                "{max_calls:,}.",
+                n=calls,
+                made=self.calls,
+                max_calls=self._max_calls,
+            )
+        else:
+            problem = over_budget(calls, self._max_calls)
+        remedy = Message("Raise max_calls, or use fewer repeats or traces.")
+        raise BudgetError(joined(problem, remedy))
+
+    def spend(self) -> None:
+        if not self.allows(1):
+            problem = Message(
+                "All {calls:,} calls that max_calls allows were made, and retries need more.",
+                calls=self.calls,
+            )
+            raise BudgetError(joined(problem, self._resume_advice))
+        self.calls += 1
+
+    def refund(self) -> None:
+        self.calls -= 1
 
 
 def check_limits(concurrency: int | None, max_calls: int | None) -> None:

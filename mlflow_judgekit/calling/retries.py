@@ -24,7 +24,9 @@ THROTTLE_PATIENCE = 150.0
 _jitter = random.Random()
 
 
-async def call_with_retries(call: Call, spend: Callable[[], None]) -> Verdict:
+async def call_with_retries(
+    call: Call, spend: Callable[[], None], refund: Callable[[], None]
+) -> Verdict:
     """Make a call that holds a slot. It keeps it while waiting, so a refusal slows all calls."""
     state = call.caller.state
     failures: Counter[Kind] = Counter()
@@ -39,6 +41,9 @@ async def call_with_retries(call: Call, spend: Callable[[], None]) -> Verdict:
         except Failure as failure:
             failures[failure.kind] += 1
             state.has_failed = True
+            if failure.kind is Kind.THROTTLED:
+                # A provider does not charge for a 429. MAX_TRIES still ends the retries.
+                refund()
             wait = _next_wait(state, failure, failures[failure.kind])
             if wait is None:
                 if failure.kind in MAX_TRIES:

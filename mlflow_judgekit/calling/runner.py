@@ -1,6 +1,7 @@
 """Asks judges for verdicts: quickly, within a budget, and never twice for the same call."""
 
 import contextlib
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,16 +14,20 @@ from mlflow_judgekit.calling.dispatch import Dispatcher
 from mlflow_judgekit.calling.fields import Fields, Traces, lacking, nothing_to_judge
 from mlflow_judgekit.calling.garbage import fewer_collections
 from mlflow_judgekit.calling.journal import Journal
-from mlflow_judgekit.calling.limits import check_limits, check_sizes, over_budget
+from mlflow_judgekit.calling.limits import Budget, check_limits, check_sizes
+from mlflow_judgekit.calling.recent import Purpose, Request
 from mlflow_judgekit.calling.retries import RunStopped
+from mlflow_judgekit.calling.sharing import Sharing, request_for
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.digest import digest
-from mlflow_judgekit.core.errors import BudgetError, InputError, JudgeError
-from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.errors import InputError, JudgeError
+from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.missing import LACKS_FIELD
 from mlflow_judgekit.core.verdict import Verdict, Verdicts
 from mlflow_judgekit.judges.identity import identify
 from mlflow_judgekit.report.progress import progress
+
+_RESUME = Message("Run the same command again to continue from here.")
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,16 @@ class Batch:
     phase: str = ""
     # Called in the caller's thread, once all of a case's repeats are in.
     on_case: OnCase | None = None
+    purpose: Purpose = Purpose.MEASURE
+    # How many runs of these cases earlier batches of this phase have asked for.
+    first_run: int = 0
 
 
 @dataclass(frozen=True)
 class _Judge:
     # Held so that no other object takes its id.
     scorer: Scorer
+    digest: str
     key: str
     fields: Fields
     caller: Caller
@@ -51,6 +60,11 @@ class _Plan:
     rows: list[list[tuple[Case, list[str]]]] = field(default_factory=list)
     calls: dict[str, Call] = field(default_factory=dict)
     verdicts: dict[str, Verdict] = field(default_factory=dict)
+    # By key: the calls whose verdicts commands may share, and the replies that stand in for some.
+    shared: dict[str, tuple[Request, Purpose]] = field(default_factory=dict)
+    reused: dict[str, tuple[int, Verdict]] = field(default_factory=dict)
+    # When each call's verdict came.
+    arrived: dict[str, float] = field(default_factory=dict)
 
 
 class Runner:
@@ -59,6 +73,7 @@ class Runner:
     `task` names the command and its arguments: a run that was cut short continues under the same
     name. With None, nothing is written to disk. `partial_job` says that the cases are one part of
     a larger job, so it is no error if there are only a few and none gets a verdict.
+    With `reuse`, verdicts that other commands paid for in the last hour stand in for calls.
     """
 
     def __init__(
@@ -68,13 +83,15 @@ class Runner:
         max_calls: int | None = None,
         *,
         partial_job: bool = False,
+        reuse: bool = False,
     ) -> None:
         check_limits(concurrency, max_calls)
-        # Requests sent so far, retries included.
-        self.calls = 0
-        self._task, self._max_calls, self._partial_job = task, max_calls, partial_job
-        self._callers = Callers(concurrency, self._spend)
-        self._dispatcher = Dispatcher(concurrency, self._spend, partial_job=partial_job)
+        self._task, self._partial_job, self._may_reuse = task, partial_job, reuse
+        self._resume_advice = None if task is None else _RESUME
+        self._budget = Budget(max_calls, self._resume_advice)
+        self._callers = Callers(concurrency, self._budget.spend)
+        self._dispatcher = Dispatcher(concurrency, self._budget, partial_job=partial_job)
+        self._sharing: Sharing | None = None
         self._journal: Journal | None = None
         self._known: dict[str, Verdict] = {}
         self._judges: dict[int, _Judge] = {}
@@ -100,13 +117,25 @@ class Runner:
                 )
                 self._journal = None
 
+    @property
+    def calls(self) -> int:
+        """The requests sent so far, with retries, but without those refused with a 429."""
+        return self._budget.calls
+
+    @property
+    def reused(self) -> int:
+        return len(self._sharing.taken) if self._sharing else 0
+
+    def can_afford(self, batches: Sequence[Batch]) -> bool:
+        return self._budget.allows(self.count(batches))
+
     def count(self, batches: Sequence[Batch]) -> int:
         """Return how many calls `score_many` would make if none failed. Makes none."""
         return len(self._plan(batches).calls)
 
     def check(self, batches: Sequence[Batch]) -> None:
         """Raise what `score_many` would raise before its first call."""
-        self._afford(len(self._plan(batches).calls))
+        self._budget.require(self.count(batches))
 
     def score(
         self,
@@ -121,8 +150,11 @@ class Runner:
     def score_many(self, batches: Sequence[Batch]) -> list[Verdicts]:
         """Return a table of verdicts for each batch. All batches are in flight together."""
         plan = self._plan(batches)
-        self._afford(len(plan.calls))
+        self._budget.require(len(plan.calls))
         self._scored = True
+        if self._sharing:
+            self._sharing.take(plan.reused, plan.shared)
+            self._known |= {key: verdict for key, (_, verdict) in plan.reused.items()}
         verdicts = plan.verdicts
         completions = Completions(verdicts)
         for batch, rows in zip(batches, plan.rows, strict=True):
@@ -133,9 +165,11 @@ class Runner:
         try:
             self._make_calls(plan, completions)
         except RunStopped as stop:
-            resume = self._resume_advice() if stop.has_verdicts else None
+            resume = self._resume_advice if stop.has_verdicts else None
             raise JudgeError(joined(stop.message, resume, separator="\n")) from None
         finally:
+            if self._sharing:
+                self._sharing.offer(plan.shared, verdicts, plan.arrived)
             completions.report()
         return [
             {case.id: [verdicts[key] for key in keys] for case, keys in rows} for rows in plan.rows
@@ -156,32 +190,29 @@ class Runner:
             for result in done:
                 if result is not None:
                     key, verdict = result
-                    plan.verdicts[key] = verdict
+                    plan.verdicts[key], plan.arrived[key] = verdict, time.time()
                     advance()
                     completions.arrived(key)
                 if completions.is_due or self.calls >= calls_when_all_sent:
                     completions.report()
 
-    def _resume_advice(self) -> Message | None:
-        if self._task is None:
-            return None
-        return Message("Run the same command again to continue from here.")
-
     def _plan(self, batches: Sequence[Batch]) -> _Plan:
         check_sizes([(batch.cases, batch.repeats) for batch in batches])
         if self._journal is None and self._task is not None:
             self._journal = Journal(self._task)
-            self._known = self._journal.verdicts
+            self._known = dict(self._journal.verdicts)
+            self._sharing = Sharing(self._journal.name, self._may_reuse)
         plan, unmet = _Plan(), {}
         for batch in batches:
             judge = self._judge(batch.judge)
+            runs = range(batch.first_run, batch.first_run + batch.repeats)
             plan.rows.append([])
             for case in batch.cases:
                 fields = judge.fields.of(case)
                 # The text too, since the order of a dict's keys changes the prompt.
                 identity = [case.id, case.trace_id, case.content, repr(fields)]
                 stem = digest([judge.key, batch.phase, identity])
-                keys = [f"{stem}/{repeat}" for repeat in range(batch.repeats)]
+                keys = [f"{stem}/{run}" for run in runs]
                 plan.rows[-1].append((case, keys))
                 if judge.fields.uses_trace:
                     fields["trace"] = self._traces.of(case)
@@ -193,13 +224,20 @@ class Runner:
                     plan.verdicts.update(dict.fromkeys(keys, unasked))
                     continue
                 self._met_needs.add(judge.fields.needed)
+                request = request_for(judge.digest, judge.caller.address, judge.fields, case)
                 for key in keys:
                     if key in self._known:
                         plan.verdicts[key] = self._known[key]
-                    else:
-                        plan.calls[key] = Call(key, judge.caller, case, fields)
+                        continue
+                    plan.calls[key] = Call(key, judge.caller, case, fields)
+                    if request:
+                        plan.shared[key] = request, batch.purpose
         if not self._partial_job and (never_met := unmet.keys() - self._met_needs):
             raise nothing_to_judge(*unmet[never_met.pop()])
+        plan.reused = self._sharing.match(plan.shared) if self._sharing else {}
+        for key, (_, verdict) in plan.reused.items():
+            del plan.calls[key]
+            plan.verdicts[key] = verdict
         return plan
 
     def _judge(self, scorer: Scorer) -> _Judge:
@@ -211,38 +249,12 @@ class Runner:
                     kind=type(scorer).__name__,
                 )
             fields, caller = Fields(scorer), self._callers.of(scorer)
-            key = digest([identify(scorer).digest, caller.identity])
-            self._judges[id(scorer)] = _Judge(scorer, key, fields, caller)
+            own = identify(scorer).digest
+            key = digest([own, caller.identity])
+            self._judges[id(scorer)] = _Judge(scorer, own, key, fields, caller)
         return self._judges[id(scorer)]
 
     def _record(self, key: str, verdict: Verdict) -> None:
         if self._journal:
             self._journal.add(key, verdict)
         self._known[key] = verdict
-
-    def _afford(self, calls: int) -> None:
-        if self._max_calls is None or self.calls + calls <= self._max_calls:
-            return
-        if self.calls:
-            problem = plural(
-                "This needs {n:,} model call after the {made:,} already made, but max_calls is "
-                "{max_calls:,}.",
-                "This needs {n:,} model calls after the {made:,} already made, but max_calls is "
-                "{max_calls:,}.",
-                n=calls,
-                made=self.calls,
-                max_calls=self._max_calls,
-            )
-        else:
-            problem = over_budget(calls, self._max_calls)
-        remedy = Message("Raise max_calls, or use fewer repeats or traces.")
-        raise BudgetError(joined(problem, remedy))
-
-    def _spend(self) -> None:
-        if self.calls == self._max_calls:
-            problem = Message(
-                "All {calls:,} calls that max_calls allows were made, and retries need more.",
-                calls=self.calls,
-            )
-            raise BudgetError(joined(problem, self._resume_advice()))
-        self.calls += 1

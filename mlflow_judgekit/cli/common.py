@@ -20,13 +20,24 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 repeats_option = click.option(
     "--repeats", type=click.IntRange(1), default=5, show_default=True, help="Runs of each judge."
 )
+adaptive_repeats_option = click.option(
+    "--repeats",
+    type=click.IntRange(1),
+    help="Runs of each judge. By default 2, and up to 5 while more could change the decision.",
+)
 concurrency_option = click.option(
     "--concurrency",
     type=click.IntRange(1),
     help="Most calls in flight. By default it starts low and rises by itself.",
 )
 max_calls_option = click.option(
-    "--max-calls", type=click.IntRange(1), help="Hard limit on model calls, retries included."
+    "--max-calls",
+    type=click.IntRange(1),
+    help="Hard limit on calls of the judge, with retries but not 429s. One call of an agent, a "
+    "built-in judge, an ensemble, a cascade or your own code may make several requests.",
+)
+fresh_option = click.option(
+    "--fresh", is_flag=True, help="Ask again, and reuse no verdict from the last hour."
 )
 passing_option = click.option(
     "--passing",

@@ -25,6 +25,7 @@ from mlflow_judgekit.cli.score import JUDGE, answer_file_options
 @common.passing_option
 @common.concurrency_option
 @common.max_calls_option
+@common.fresh_option
 @common.dry_run_option
 @common.json_option
 def command(judge: str, traces: str | None, as_json: bool, **options: Any) -> None:

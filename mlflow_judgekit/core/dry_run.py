@@ -13,18 +13,22 @@ _is_dry_run = ContextVar("is_dry_run", default=False)
 class DryRunStop(BaseException):
     """Carries the batches of calls out of the verb. No handler of errors may catch it."""
 
-    def __init__(self, certain: Sequence[Any] = (), possible: Sequence[Any] = ()) -> None:
-        self.certain, self.possible = certain, possible
+    def __init__(
+        self, certain: Sequence[Any] = (), possible: Sequence[Any] = (), reuse: bool = False
+    ) -> None:
+        self.certain, self.possible, self.reuse = certain, possible, reuse
 
 
 def is_dry_run() -> bool:
     return _is_dry_run.get()
 
 
-def stop_if_dry_run(certain: Sequence[Any] = (), possible: Sequence[Any] = ()) -> None:
+def stop_if_dry_run(
+    certain: Sequence[Any] = (), possible: Sequence[Any] = (), *, reuse: bool = False
+) -> None:
     """End a dry run here, with the batches that would follow, and those that might."""
     if is_dry_run():
-        raise DryRunStop(certain, possible)
+        raise DryRunStop(certain, possible, reuse)
 
 
 def run_dry(work: Callable[[], object]) -> DryRunStop:

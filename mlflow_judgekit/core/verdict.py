@@ -32,6 +32,8 @@ class Verdict(Record):
     # What the provider says answered: the model's full name, and its `system_fingerprint`.
     reported_model: str | None = None
     fingerprint: str | None = None
+    # An earlier command paid for it.
+    reused: bool = False
 
     def __post_init__(self) -> None:
         for name in ("value", "rationale", "error", "raw"):
@@ -96,9 +98,11 @@ def _has_new(names: Sequence[str], earlier: Sequence[str]) -> bool:
 
 @dataclass(frozen=True)
 class Usage(Record):
-    """Totals over verdicts. A total is None if any answered call left its part unknown."""
+    """What was paid for. A total is None if any answered call left its part unknown."""
 
     verdicts: int
+    # Verdicts that an earlier command paid for. They count only in the latencies.
+    reused: int
     reasks: int
     input_tokens: int | None
     output_tokens: int | None
@@ -111,14 +115,16 @@ class Usage(Record):
         every = list(verdicts)
         answered = [v for v in every if v.error is None or v.raw is not None]
         seconds = sorted(v.seconds for v in answered if v.seconds is not None)
+        paid = [verdict for verdict in every if not verdict.reused]
 
         def total(name: str) -> Any:
-            parts = [getattr(verdict, name) for verdict in answered]
+            parts = [0 if verdict.reused else getattr(verdict, name) for verdict in answered]
             return sum(parts) if parts and None not in parts else None
 
         return cls(
-            verdicts=len(every),
-            reasks=sum(verdict.reasks for verdict in every),
+            verdicts=len(paid),
+            reused=len(every) - len(paid),
+            reasks=sum(verdict.reasks for verdict in paid),
             input_tokens=total("input_tokens"),
             output_tokens=total("output_tokens"),
             cost=total("cost"),

@@ -261,8 +261,24 @@ def votes(verdicts: Sequence[Value | None]) -> str:
     return joined(*shares, separator=", ")
 
 
+def reuse_sentence(reused: int) -> Message:
+    return plural(
+        "{n:,} verdict from the last hour was reused; --fresh asks again.",
+        "{n:,} verdicts from the last hour were reused; --fresh asks again.",
+        n=reused,
+    )
+
+
+def reuse_note(reused: int) -> list[Block]:
+    return [Note(reuse_sentence(reused))] if reused else []
+
+
 def usage_note(usage: Usage) -> Note:
+    if usage.reused and not usage.verdicts:
+        return Note(joined(Message("It took no call."), reuse_sentence(usage.reused)))
     sentences = [plural("It took {n:,} verdict.", "It took {n:,} verdicts.", n=usage.verdicts)]
+    if usage.reused:
+        sentences.append(reuse_sentence(usage.reused))
     if usage.reasks:
         sentences.append(
             plural(

@@ -105,7 +105,8 @@ class Job:
     """Use it in a `with` block. All its calls share one budget and one journal.
 
     `task` names the verb and its subject. With the judges' digests, it names the journal, so that
-    a job which was cut short continues where it stopped.
+    a job which was cut short continues where it stopped. With `reuse`, a model's verdicts from the
+    last hour stand in for calls. Without it, what the job pays for can still be reused by others.
     """
 
     def __init__(
@@ -114,10 +115,12 @@ class Job:
         judges: Sequence[StudiedJudge],
         concurrency: int | None = None,
         max_calls: int | None = None,
+        *,
+        reuse: bool = False,
     ) -> None:
-        self._judges = judges
+        self._judges, self._may_reuse = judges, reuse
         name = " ".join([task, *(judge.asked_digest for judge in judges)])
-        self._runner = Runner(name, concurrency, max_calls)
+        self._runner = Runner(name, concurrency, max_calls, reuse=reuse)
 
     def __enter__(self) -> "Job":
         self._runner.__enter__()
@@ -128,12 +131,23 @@ class Job:
 
     @property
     def calls(self) -> int:
-        """The requests sent so far, retries included."""
+        """The requests sent so far, with retries, but without those refused with a 429."""
         return self._runner.calls
 
-    def check(self, batches: Sequence[Batch]) -> None:
-        """Refuse what cannot be run or afforded. Call it first, so that a refusal leaves no run."""
-        stop_if_dry_run(batches)
+    @property
+    def reused(self) -> int:
+        """How many calls were saved so far by reusing verdicts."""
+        return self._runner.reused
+
+    def can_afford(self, batches: Sequence[Batch]) -> bool:
+        return self._runner.can_afford(list(map(as_asked, batches)))
+
+    def check(self, batches: Sequence[Batch], possible: Sequence[Batch] = ()) -> None:
+        """Refuse what cannot be run or afforded. Call it first, so that a refusal leaves no run.
+
+        A dry run ends here. `possible` tells it what the verb may go on to ask.
+        """
+        stop_if_dry_run(batches, possible, reuse=self._may_reuse)
         self._runner.check(list(map(as_asked, batches)))
 
     def prepare(self, batch: Batch) -> None:
@@ -147,7 +161,7 @@ class Job:
 
     def ask(self, *batches: Batch) -> list[Column]:
         """Return a column of verdicts for each batch. All of them are in flight together."""
-        stop_if_dry_run(batches)
+        stop_if_dry_run(batches, reuse=self._may_reuse)
         for judge in self._judges:
             batches = tuple(map(judge.watching, batches))
         answers = map(as_answered, batches, self._runner.score_many(list(map(as_asked, batches))))

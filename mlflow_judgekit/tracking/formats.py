@@ -83,11 +83,13 @@ class StoredTable(Stored):
         rest = self.model_dump(exclude={"judge": {"alias"}, "examples": True, "verdicts": True})
         return rest | {
             "examples": [case.to_dict() for case in self.examples],
-            "verdicts": {
-                key: [{k: v for k, v in vars(verdict).items() if v is not None} for verdict in row]
-                for key, row in self.verdicts.items()
-            },
+            "verdicts": {key: list(map(_set_fields, row)) for key, row in self.verdicts.items()},
         }
+
+
+def _set_fields(verdict: Verdict) -> dict[str, Any]:
+    fields = vars(verdict) | {"reused": verdict.reused or None}
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 class EvaluationContext(Stored):

@@ -144,7 +144,8 @@ def test_faults_lose_no_verdict(endpoint, monkeypatch):
     endpoint.script = lambda call: faults.get(next(count), lambda c: "pass")(call)
     with Runner("task") as runner:
         assert values(runner.score(chat_judge(), examples(40))) == ["pass"] * 200
-    assert runner.calls == len(endpoint.calls) > 230
+    refused = len(range(0, len(endpoint.calls), 10))
+    assert runner.calls + refused == len(endpoint.calls) > 230
 
 
 def test_mlflows_timeout_is_the_deadline(endpoint, monkeypatch):
@@ -304,6 +305,22 @@ def test_a_plan_over_the_budget_is_refused_before_any_call(endpoint):
         score(chat_judge(), examples(4), 5, max_calls=19)
     assert not endpoint.calls
     assert len(values(score(chat_judge(), examples(4), 5, max_calls=20))) == 20
+
+
+@pytest.mark.parametrize("address", ["environment", "chat_url"])
+def test_a_429_does_not_use_up_the_budget(endpoint, address):
+    endpoint.script = first(30, lambda call: refusal(429, "Rate limit reached."))
+    judge = chat_judge(**({"base_url": endpoint.chat_url} if address == "chat_url" else {}))
+    assert values(score(judge, examples(20), max_calls=20)) == ["pass"] * 20
+    assert len(endpoint.calls) == 50
+
+
+def test_429s_end_although_they_are_free(endpoint, monkeypatch):
+    monkeypatch.setattr(retries, "LONGEST_WAIT", 0.001)
+    endpoint.script = lambda call: refusal(429, "Rate limit reached.")
+    with pytest.raises(JudgeError, match="no call gave a verdict"):
+        score(chat_judge(), examples(1), max_calls=1)
+    assert len(endpoint.calls) == 30
 
 
 def test_retries_count_against_the_budget(endpoint):

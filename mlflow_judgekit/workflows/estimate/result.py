@@ -34,6 +34,8 @@ class Estimate(stats.CorrectedRate, Result):
     # All the labels and traces that were left out.
     skipped: Sequence[Skipped]
     usage: Usage
+    # How many calls were saved by reusing verdicts from the last hour.
+    reused: int
     missing_verdicts: Sequence[MissingVerdicts]
     run_id: str
     url: str | None

@@ -54,6 +54,7 @@ def estimate(
     passing: object = None,
     concurrency: int | None = None,
     max_calls: int | None = None,
+    fresh: bool = False,
     **options: Any,
 ) -> Estimate:
     """Estimate the share of traces that people would pass, and log one run.
@@ -73,6 +74,7 @@ def estimate(
             False or "no".
         concurrency: The most calls in flight.
         max_calls: A hard limit on model calls, retries included.
+        fresh: Ask again, and reuse no verdict from the last hour.
         **options: `tags`, `since`, `until` and `filter_string` narrow the experiment's traces. For
             a file, `inputs`, `outputs`, `encoding` and so on are as in `read_labels`.
 
@@ -103,7 +105,7 @@ def estimate(
     title = Message("Pass rate by {judge}", judge=studied.info.label)
     params = {"labels": labelled.name, "by": by, "sample": sample, **options}
 
-    with Job("estimate", [studied], concurrency, max_calls) as job:
+    with Job("estimate", [studied], concurrency, max_calls, reuse=not fresh) as job:
         job.check([on_labels, on_held_out, on_traces])
         paid, present = job.ask(on_labels, on_held_out)
         require_unchanged(labelled.evidence, [present])
@@ -140,6 +142,7 @@ def estimate(
                 skipped=traffic.skipped,
                 missing_verdicts=missing,
                 usage=Usage.of(row[0] for row in rows),
+                reused=job.reused,
                 run_id=run.id,
                 url=run_url(run.experiment_id, run.id),
                 table=scored,
