@@ -80,6 +80,11 @@ class Commands:
     # What follows `--labels`, unless the labels are stored under the judge's own name.
     labels: str | None = None
 
+    @classmethod
+    def for_labels(cls, name: str, traces_in: str | None) -> "Commands":
+        """Name labels that are stored in this experiment or, with None, that a file holds."""
+        return cls(name, name, None if traces_in else "FILE")
+
     def on_judge(self, verb: str, *options: str) -> str:
         labels = ["--labels", self.labels] if self.labels else []
         return f"`{shlex.join(['judgekit', verb, self.judge, *labels, *options])}`"
@@ -87,6 +92,14 @@ class Commands:
     @property
     def review(self) -> str:
         return command("review", self.labels_name)
+
+    def pick(self, way: str) -> str:
+        return f"`{shlex.join(['judgekit', 'review', self.labels_name, '--pick', way])}`"
+
+    @property
+    def reads_a_file(self) -> bool:
+        """Whether the labels have no stored traces, which a review queue needs."""
+        return self.labels == "FILE"
 
     @property
     def check_labels(self) -> str:

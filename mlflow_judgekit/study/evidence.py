@@ -6,11 +6,12 @@
    Those are old, so they count only while the judge answers as well as it did then.
 4. Copies of a case, and the turns of one session, count as one group.
 5. Cases that were drawn at random among two judges' disagreements decide between those two alone.
+6. A decision must also hold without the revisions that a judge prompted (see `revisions.py`).
 """
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -25,6 +26,8 @@ from mlflow_judgekit.core.table import Column, VerdictTable, twins_of
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.study.held_out import ByContent, held_out_of, is_outdated
 from mlflow_judgekit.study.lineage import Lineage
+from mlflow_judgekit.study.reviewers import Consensus
+from mlflow_judgekit.study.revisions import Revisions, evenly_revised
 from mlflow_judgekit.tracking.formats import PooledTrace
 
 # What the figures rest on. docs/figures.md explains each.
@@ -68,6 +71,14 @@ class Evidence:
     selection_p_values: Sequence[float] = ()
     # How many randomly drawn cases are missing because their label is not settled.
     unsettled: int = 0
+    consensus: Consensus = field(default_factory=Consensus)
+    revisions: Revisions = field(default_factory=dict)
+
+    @cached_property
+    def without_uneven_revisions(self) -> "Evidence | None":
+        """The evidence on which a decision must also hold, if revised labels may flatter it."""
+        table, undone = evenly_revised(self.table, self.revisions)
+        return replace(self, table=table, own=None, revisions={}) if undone else None
 
     @cached_property
     def figures(self) -> stats.Agreement | None:

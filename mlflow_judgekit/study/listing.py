@@ -14,7 +14,6 @@ from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.core.turns import in_one_line, messages_of
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.report.rows import Rows
-from mlflow_judgekit.tracking.links import session_url, trace_url
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,10 +38,17 @@ def listed(case: Case, experiment_id: str | None) -> dict[str, Any]:
     texts = {name: getattr(case, name) for name in ("question", "reply", "inputs", "outputs")}
     texts["tool_calls"] = in_one_line(case.tool_calls)
     texts["conversation"] = tuple(messages_of(case.turns, tools=True))
-    url = trace_url(experiment_id, case.trace_id)
-    if url and case.turns and case.session:
-        url = session_url(experiment_id, case.session)
+    url = _url(case, experiment_id) if experiment_id and case.trace_id else None
     return {"id": case.shown_id, "trace_id": case.trace_id, "url": url, **texts}
+
+
+def _url(case: Case, experiment_id: str) -> str | None:
+    # `agreement` lists cases too, and it runs without importing MLflow.
+    from mlflow_judgekit.tracking.links import session_url, trace_url
+
+    if case.turns and case.session:
+        return session_url(experiment_id, case.session)
+    return trace_url(experiment_id, case.trace_id)
 
 
 @dataclass(frozen=True, kw_only=True)

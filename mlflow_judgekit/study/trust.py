@@ -12,6 +12,8 @@ from mlflow_judgekit.report.text import Commands
 from mlflow_judgekit.study.blocks import measure_name
 from mlflow_judgekit.study.evidence import OUTDATED, Evidence, agreement_of
 from mlflow_judgekit.study.labels_needed import ToMeasure, labels_needed
+from mlflow_judgekit.study.reviewers import how_to_rule, how_to_settle, unsettled_policy
+from mlflow_judgekit.study.revisions import UNEVEN_REVISIONS
 
 Status = Literal["trusted", "not_trusted", "inconclusive"]
 
@@ -52,6 +54,39 @@ def missing_check(error_rate: float) -> Check:
 
 
 def evidence_check(evidence: Evidence, minimum: float, commands: Commands) -> Check:
+    """Check kappa on all that is known about the labels: how they were revised, and disputed."""
+    check, even = _kappa_at_worst(evidence, minimum, commands), evidence.without_uneven_revisions
+    is_met = check.status == "trusted"
+    if is_met and even and _kappa_at_worst(even, minimum, commands).status != "trusted":
+        check = flattered(check, commands)
+    return on_settled_policy(check, evidence, commands)
+
+
+def on_settled_policy(check: Check, evidence: Evidence, commands: Commands) -> Check:
+    """While reviewers agree poorly, neither more labels nor `align` is the remedy."""
+    if check.status == "trusted" or not evidence.consensus.needs_settling:
+        return check
+    reason = joined(unsettled_policy(evidence.consensus), check.reason)
+    return replace(check, reason=reason, remedy=how_to_settle(how_to_rule(commands)))
+
+
+def flattered(check: Check, commands: Commands) -> Check:
+    """Return a check that was met, but only thanks to revisions that the judge prompted."""
+    reason = joined(check.reason, UNEVEN_REVISIONS)
+    if commands.reads_a_file:
+        remedy = Message(
+            "Have the other labels checked again too, and give every result in a column named "
+            "'ruling'. Or label new cases."
+        )
+    else:
+        remedy = Message(
+            "Have the other labels checked again too, with {review}. Or label new traces.",
+            review=commands.pick("second-look"),
+        )
+    return Check(check.name, "inconclusive", reason, remedy)
+
+
+def _kappa_at_worst(evidence: Evidence, minimum: float, commands: Commands) -> Check:
     """Kappa must be above the minimum, and stay so whatever the left-out cases would have said."""
     if (figures := evidence.figures) is None:
         last = evidence.left_out[-1]

@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_serializer
 from typing_extensions import Self
 
-from mlflow_judgekit.core.case import Case
+from mlflow_judgekit.core.case import Case, Label
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.judge import JudgeInfo
+from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.core.table import Column, VerdictTable
@@ -92,6 +93,44 @@ def _set_fields(verdict: Verdict) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+@dataclass(frozen=True)
+class EarlierLabels:
+    """What a case's labels were before someone checked them again."""
+
+    # The label that counted when the case was first evaluated.
+    first: Any
+    # Its labels then or, once all the labels like it have been checked again, after that check.
+    labels: tuple[Label, ...]
+
+
+@dataclass(frozen=True)
+class LabelRecord:
+    # The case's `key`, and then the fields of `EarlierLabels`.
+    key: str
+    first: Any
+    labels: tuple[Label, ...]
+    # The label that counted in this evaluation, or None if only earlier ones held the case.
+    last: Any = None
+
+
+class StoredLabelHistory(Artifact):
+    filename = "label_history.json"
+    cases: list[LabelRecord]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
+
+
+@dataclass(frozen=True)
+class LabelChanges(Record):
+    """How many cases gained, changed or lost their label, since the evaluation with this run id."""
+
+    since: str
+    added: int
+    changed: int
+    removed: int
+
+
 class EvaluationContext(Stored):
     """All that an evaluation knows besides its verdicts."""
 
@@ -110,6 +149,15 @@ class EvaluationContext(Stored):
     unexplained_guidelines: int
     by: list[str] | None
     corrections: int = 0
+    # The cases that `conflicts` names. The first release did not keep them.
+    ties: list[Case] = []
+    label_changes: LabelChanges | None = None
+    # By case id, for the cases that were checked again after an evaluation.
+    revisions: dict[str, EarlierLabels] = {}
+
+    @field_serializer("ties")
+    def _without_traces(self, ties: list[Case]) -> list[dict[str, Any]]:
+        return [case.to_dict() for case in ties]
 
 
 class StoredEvaluation(StoredTable, Artifact):

@@ -15,7 +15,8 @@ def test_next_steps_name_the_judge_so_that_they_run_as_printed():
     evaluation = jk.evaluate(judge, repeats=1)
     for result in (labels, jk.check_labels(labels), evaluation, jk.gate(evaluation)):
         commands = re.findall("`(judgekit .*?)`", " ".join(str(result).split()))
-        assert {tuple(shlex.split(command)[2:]) for command in commands} == {("my tone",)}
+        given = {tuple(shlex.split(command)[2:]) for command in commands}
+        assert given - {("my tone", "--pick", "second-look")} == {("my tone",)}
 
 
 def test_a_rare_class_is_named_only_when_it_is_rare():

@@ -11,7 +11,12 @@ from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.stats.disagreements import DisagreementTest, Tally
 from mlflow_judgekit.study.comparison.result import DrawCounts, JudgeComparison
-from mlflow_judgekit.study.comparison.run import changes_in, compare_judges, summarised
+from mlflow_judgekit.study.comparison.run import (
+    changes_in,
+    compare_judges,
+    summarised,
+    unless_flattered,
+)
 from mlflow_judgekit.study.draws import Draws, pooled
 from mlflow_judgekit.study.evidence import Evidence, indirect_cases
 from mlflow_judgekit.study.labels_needed import ToProve, labels_needed
@@ -74,6 +79,9 @@ def with_draws(
         fixed_traces=changes_in(table, 1, fixed, traces_in),
         broken_traces=changes_in(table, 1, broken, traces_in),
     )
+    if decision != "inconclusive" and (even := evidence.without_uneven_revisions):
+        fair = with_draws(comparison, even, draws, answers, None)
+        result = unless_flattered(result, fair)
     return summarised(result)
 
 

@@ -14,6 +14,7 @@ from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.evidence import Evidence, evidence_in, side_by_side
 from mlflow_judgekit.study.labels_needed import ToProve, labels_needed
 from mlflow_judgekit.study.listing import listed, usual_verdict
+from mlflow_judgekit.study.revisions import UNEVEN_REVISIONS
 from mlflow_judgekit.tracking.runs import Run
 
 AnyComparison = TypeVar("AnyComparison", bound=stats.Comparison)
@@ -24,7 +25,10 @@ def shared_evidence(evaluations: Sequence[Evaluation]) -> Evidence:
     table, unshared = side_by_side([evaluation.table for evaluation in evaluations])
     skipped = dict.fromkeys(skip for evaluation in evaluations for skip in evaluation.skipped)
     unsettled = max(evaluation.evidence.unsettled for evaluation in evaluations)
-    return evidence_in(table, [*skipped, *unshared], unsettled=unsettled)
+    evidence = evidence_in(table, [*skipped, *unshared], unsettled=unsettled)
+    # The table holds the first evaluation's cases, under their ids.
+    first = evaluations[0].evidence
+    return replace(evidence, consensus=first.consensus, revisions=first.revisions)
 
 
 def compare_judges(evidence: Evidence, traces_in: str | None) -> list[JudgeComparison]:
@@ -34,9 +38,12 @@ def compare_judges(evidence: Evidence, traces_in: str | None) -> list[JudgeCompa
     results = (
         compare_columns(table) if table.cases else [_nothing_to_compare(evidence)] * len(candidates)
     )
+    results = [_decided(r, evidence, column) for column, r in zip(candidates, results, strict=True)]
+    if even := evidence.without_uneven_revisions:
+        results = list(map(unless_flattered, results, compare_columns(even.table)))
     return [
         JudgeComparison(
-            **vars(_decided(result, evidence, column)),
+            **vars(result),
             baseline_judge=table.judge,
             candidate_judge=table.columns[column].judge,
             basis=evidence.basis,
@@ -60,6 +67,13 @@ def withheld(result: AnyComparison, reason: str, **changes: Any) -> AnyCompariso
     """Return `result` with no decision, for a reason that its figures cannot show."""
     summary = joined(Message("The candidate is not shown to be better or worse."), reason)
     return replace(result, decision="inconclusive", reason=reason, summary=summary, **changes)
+
+
+def unless_flattered(result: AnyComparison, fair: stats.Comparison) -> AnyComparison:
+    """Withhold a decision that `fair`, the same test without uneven revisions, does not reach."""
+    if result.decision in ("inconclusive", fair.decision):
+        return result
+    return withheld(result, joined(result.reason, UNEVEN_REVISIONS))
 
 
 def summarised(result: AnyComparison) -> AnyComparison:

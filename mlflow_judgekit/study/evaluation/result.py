@@ -20,7 +20,10 @@ from mlflow_judgekit.report.text import Commands
 from mlflow_judgekit.stats.calibration import Calibration, calibration
 from mlflow_judgekit.study.evidence import Evidence, agreement_of, evidence_in
 from mlflow_judgekit.study.listing import JudgedCase, judged_cases
-from mlflow_judgekit.tracking.formats import EvaluationContext, StoredEvaluation
+from mlflow_judgekit.study.reviewers import Consensus, consensus_of
+from mlflow_judgekit.study.revisions import on_first_labels
+from mlflow_judgekit.study.second_look import doubtful_rows
+from mlflow_judgekit.tracking.formats import EvaluationContext, LabelChanges, StoredEvaluation
 from mlflow_judgekit.tracking.links import run_url
 
 if TYPE_CHECKING:
@@ -62,6 +65,15 @@ class Evaluation(stats.Agreement, Result):
     conflicts: Sequence[str]
     # How many labels exist only because someone corrected a judge's verdict.
     corrections: int
+    # Whether reviewers agree with each other, and their open disputes.
+    consensus: Consensus
+    # The labels that the judge contradicts and nobody has checked again, likeliest wrong first.
+    second_look: Sequence[JudgedCase]
+    # None unless the last evaluation on labels of this name held some of these cases.
+    label_changes: LabelChanges | None
+    # How many labels that count were revised after an evaluation and, if any, the figures before.
+    revised: int
+    first_labels: stats.Agreement | None
     usage: Usage
     missing_verdicts: Sequence[MissingVerdicts]
     table: VerdictTable = field(metadata=UNLISTED)
@@ -107,6 +119,8 @@ class Evaluation(stats.Agreement, Result):
 def summarise(table: VerdictTable, context: EvaluationContext) -> Evaluation:
     unsettled = len(context.conflicts) if context.unsettled is None else context.unsettled
     evidence = evidence_in(table, context.skipped, unsettled=unsettled)
+    evidence = replace(evidence, consensus=_consensus(table, context), revisions=context.revisions)
+    first, revised = on_first_labels(evidence.table, context.revisions)
     typical = table.where(lambda case: case.picked == RANDOM)
     hard = table.where(lambda case: case.picked != RANDOM)
     main = typical if typical.cases else hard
@@ -144,12 +158,29 @@ def summarise(table: VerdictTable, context: EvaluationContext) -> Evaluation:
         left_out=evidence.left_out,
         conflicts=context.conflicts,
         corrections=context.corrections,
+        consensus=evidence.consensus,
+        second_look=judged_cases(table, _worth_a_second_look(table), context.traces_in),
+        label_changes=context.label_changes,
+        revised=revised,
+        first_labels=agreement_of(first) if revised else None,
         missing_verdicts=missing_in(table),
         usage=table.usage(),
         table=table,
         evidence=evidence,
         context=context,
     )
+
+
+def _consensus(table: VerdictTable, context: EvaluationContext) -> Consensus:
+    if len(context.ties) < len(context.conflicts):
+        # An old run did not keep its ties, and without them reviewers would seem to agree.
+        return Consensus()
+    return consensus_of([*table.cases, *context.ties], table.scale, context.traces_in)
+
+
+def _worth_a_second_look(table: VerdictTable) -> list[int]:
+    cases = table.cases
+    return [r for r in doubtful_rows(table) if not (cases[r].second_look or cases[r].ruling)]
 
 
 def load_evaluation(run_id: str) -> Evaluation:

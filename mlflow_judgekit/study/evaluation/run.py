@@ -9,7 +9,7 @@ from typing import Any
 
 from mlflow_judgekit.calling.garbage import fewer_collections
 from mlflow_judgekit.calling.runner import Batch
-from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case
+from mlflow_judgekit.core.case import CORRECTION, Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined
@@ -31,7 +31,9 @@ from mlflow_judgekit.study.evaluation.thresholds import (
 from mlflow_judgekit.study.evaluation.view import dataset_name
 from mlflow_judgekit.study.failures import JudgeFailures
 from mlflow_judgekit.study.job import Job, StudiedJudge
+from mlflow_judgekit.study.label_history import LabelHistory
 from mlflow_judgekit.study.listing import usual_verdict
+from mlflow_judgekit.study.reviewers import shared_votes
 from mlflow_judgekit.study.sample import Sample, shared_labels
 from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name, shown_in_comparison
 from mlflow_judgekit.tracking.formats import EvaluationContext, StoredEvaluation
@@ -177,16 +179,17 @@ def _evaluate(
         column = replace(blank, verdicts=answered.verdicts, holds_out_threshold=is_held_out)
         scale = sample.scale_with(chain.from_iterable(column.verdicts.values()))
         table = VerdictTable(sample.cases, [column], scale)
-        evaluation = summarise(table, _context(run, judge, replace(sample, scale=scale), by))
+        sample = replace(sample, scale=scale)
+        history = LabelHistory.of(sample)
+        evaluation = summarise(table, _context(run, judge, sample, history, by))
+        history.to_store().save(run)
         _log(evaluation, judge, run)
     return evaluation
 
 
 def _context(
-    run: Run, judge: StudiedJudge, sample: Sample, by: list[str] | None
+    run: Run, judge: StudiedJudge, sample: Sample, history: LabelHistory, by: list[str] | None
 ) -> EvaluationContext:
-    # Ties belong in the reviewers' agreement, which leaving them out would flatter.
-    shared = [case for case in sample.labels if len(case.votes) > 1 and case.picked == RANDOM]
     return EvaluationContext(
         run_id=run.id,
         experiment_id=run.experiment_id,
@@ -195,13 +198,14 @@ def _context(
         skipped=list(sample.skipped),
         conflicts=[case.id for case in sample.ties],
         unsettled=sample.unsettled,
-        ceiling_labels=[
-            {label.reviewer: sample.scale.read(label.value) for label in case.votes}
-            for case in shared
-        ],
+        # Ties belong in the reviewers' agreement, which leaving them out would flatter.
+        ceiling_labels=shared_votes(sample.labels, sample.scale),
         unexplained_guidelines=len(judge.lineage.unexplained),
         by=by,
         corrections=sum(case.picked == CORRECTION for case in sample.cases),
+        ties=list(sample.ties),
+        label_changes=history.changes,
+        revisions=history.revisions,
     )
 
 
@@ -238,14 +242,14 @@ def _log(evaluation: Evaluation, judge: StudiedJudge, run: Run) -> None:
     metrics["repeat/kappa"] = evaluation.kappa_runs
     metrics["repeat/agreement"] = evaluation.agreement_runs
     metrics |= {f"usage/{name}": value for name, value in evaluation.usage.to_dict().items()}
-    for part in ("unseen", "held_out", "picked"):
+    for part in ("unseen", "held_out", "picked", "first_labels"):
         if figures := evaluation[part]:
             metrics |= {f"{part}/{n}": figures[n] for n in (*_MAIN_METRICS, *_WEIGHTED_METRICS)}
     if evaluation.calibration:
         metrics["brier"] = evaluation.calibration.brier
     run.metrics(metrics)
     tags = {name: evaluation[name] for name in ("labels_digest", "seen", "only_picked", "basis")}
-    tags |= evaluation.table.reported().tags()
+    tags |= {"labels": evaluation.labels_name, **evaluation.table.reported().tags()}
     run.tags(tags | {"prompt": hand_written_digest(judge.info), "job_started": judge.given_at_ms})
     run.dataset(dataset_name(evaluation), evaluation.labels_digest)
     run.table("verdicts.csv", evaluation.to_frame())

@@ -20,6 +20,8 @@ from mlflow_judgekit.study.evaluation.result import Evaluation, load_evaluation,
 from mlflow_judgekit.study.evaluation.run import evaluate_each
 from mlflow_judgekit.study.evidence import NOT_SHARED
 from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.label_history import LabelHistory
+from mlflow_judgekit.study.reviewers import shared_votes
 from mlflow_judgekit.study.sample import Sample, labels_on
 from mlflow_judgekit.study.visible import Sight
 from mlflow_judgekit.tracking.formats import EvaluationContext
@@ -114,6 +116,10 @@ def _relabelled(
     changes = {
         "skipped": [*sample.skipped, *unjudged],
         "conflicts": [case.id for case in sample.ties],
+        "ties": list(sample.ties),
+        "ceiling_labels": shared_votes(sample.labels, scale),
+        "label_changes": None,
+        "revisions": LabelHistory.of(sample, evaluation.table).revisions,
         "unsettled": sample.unsettled,
         "corrections": sum(case.picked == CORRECTION for case in cases),
     }

@@ -11,16 +11,23 @@ from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.study import blocks
+from mlflow_judgekit.study.evaluation.label_notes import change_notes, second_look_table
 from mlflow_judgekit.study.evaluation.result import Evaluation
 from mlflow_judgekit.study.evidence import OUTDATED
 from mlflow_judgekit.study.labels_needed import ToMeasure, labels_needed
+from mlflow_judgekit.study.reviewers import apart_notes, dispute_table, how_to_rule, settle_first
 from mlflow_judgekit.study.trust import MAX_MISSING, evidence_check, missing_check, worst
 
 
 @view.register
 def _document(result: Evaluation) -> Document:
+    consensus, rule = result.consensus, how_to_rule(result.commands)
+    disputes = dispute_table(consensus, rule, minor=not consensus.needs_settling)
     parts: list[Block] = [
-        _headline(result),
+        settle_first(_headline(result), consensus, rule),
+        *apart_notes(consensus),
+        *(disputes if consensus.needs_settling else []),
+        *change_notes(result),
         *blocks.conversations_note(result.table.cases),
         *_caveats(result),
         *missing_blocks(result.missing_verdicts),
@@ -32,6 +39,8 @@ def _document(result: Evaluation) -> Document:
             result.disagreements,
             Message("disagreements.csv in the run has them all."),
         ),
+        *second_look_table(result),
+        *([] if consensus.needs_settling else disputes),
         *_unstable(result),
         *blocks.case_table(
             Message("Differences on traces that were not drawn at random"),
@@ -78,7 +87,7 @@ def _headline(result: Evaluation) -> Headline:
             step = Message("Improve the judge instead, with {align}.", align=align)
             headline = replace(headline, next_step=joined(needed.text, step))
     headline = replace(headline, next_step=_own_step(result, headline) or headline.next_step)
-    if headline.tone == "good":
+    if headline.tone == "good" and not result.consensus.needs_settling:
         # The report must not say that a judge agrees well where the gate would not trust it.
         checks = [
             missing_check(result.error_rate),

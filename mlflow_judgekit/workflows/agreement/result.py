@@ -6,6 +6,7 @@ from typing import Any
 
 from mlflow_judgekit import stats
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.study.reviewers import Consensus
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class RecordedAgreement(Result):
     # Each later judge against the first.
     comparisons: Sequence[RecordedComparison]
     ceiling: stats.Ceiling | None
+    consensus: Consensus
     source: str
     # The rows on which reviewers tie.
     conflicts: Sequence[int]

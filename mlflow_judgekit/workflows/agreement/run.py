@@ -8,6 +8,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.labels.files.table import Table, read_table
 from mlflow_judgekit.report.rows import Rows
+from mlflow_judgekit.study.reviewers import consensus_of
 from mlflow_judgekit.workflows.agreement import reading
 from mlflow_judgekit.workflows.agreement.result import (
     RecordedAgreement,
@@ -97,6 +98,7 @@ def agreement(
         ceiling=stats.ceiling(
             ({label.reviewer: label.value for label in labels} for labels in shared), scale=scale
         ),
+        consensus=consensus_of(table.cases, scale, None),
         source=file.source,
         conflicts=[int(case.id) for case, vote in votes if case.labels and vote is None],
         copies=copies,

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from mlflow_judgekit.core.message import Message, plural
 from mlflow_judgekit.report import sections
-from mlflow_judgekit.report.document import Block, Document, Note, Table
+from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table
 from mlflow_judgekit.report.result import view
+from mlflow_judgekit.study.reviewers import apart_notes, dispute_table, settle_first
 from mlflow_judgekit.workflows.agreement.result import (
     RecordedAgreement,
     RecordedJudge,
@@ -14,11 +15,15 @@ from mlflow_judgekit.workflows.agreement.result import (
 )
 
 _LISTED_TIES = 20
+_HOW_TO_RULE = Message("Put the final labels in one column, and give that as --human.")
 
 
 @view.register
 def _document(result: RecordedAgreement) -> Document:
-    blocks: list[Block] = []
+    consensus, blocks = result.consensus, apart_notes(result.consensus)
+    if consensus.needs_settling:
+        headline = settle_first(Headline("", "unsure"), consensus, _HOW_TO_RULE)
+        blocks = [headline, *blocks, *dispute_table(consensus, _HOW_TO_RULE)]
     for comparison in result.comparisons:
         names = comparison.baseline.name, comparison.candidate.name
         blocks.append(sections.comparison_headline(comparison, *names))

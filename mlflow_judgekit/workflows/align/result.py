@@ -16,6 +16,7 @@ from mlflow_judgekit.judges.registry import load_judge, register_judge
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.study.comparison import JudgeComparison
 from mlflow_judgekit.study.listing import JudgedCase
+from mlflow_judgekit.study.reviewers import Consensus
 
 Requirement = Literal["better"] | None
 
@@ -72,6 +73,9 @@ class Alignment(Result):
     calls: int
     baseline: JudgeInfo
     labels_name: str
+    consensus: Consensus
+    # The experiment that holds the traces, if they are stored.
+    traces_in: str | None = field(metadata=UNLISTED)
     run_id: str
     url: str | None
     # The judge as it was given, and with the kept guidelines.

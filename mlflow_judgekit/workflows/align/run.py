@@ -27,6 +27,7 @@ from mlflow_judgekit.study.comparison import log_decision
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.learning import record_alignment
 from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.reviewers import consensus_of
 from mlflow_judgekit.study.sample import Sample
 from mlflow_judgekit.tracking.formats import Origin
 from mlflow_judgekit.tracking.links import run_url
@@ -147,6 +148,8 @@ def align(
                 calls=job.calls,
                 baseline=studied.info,
                 labels_name=sample.labels.name,
+                consensus=consensus_of(sample.labels, sample.scale, traces_in),
+                traces_in=traces_in,
                 run_id=run.id,
                 url=run_url(run.experiment_id, run.id),
                 original=original,

@@ -9,7 +9,9 @@ from mlflow_judgekit.report.document import Block, Code, Diff, Document, Headlin
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
+from mlflow_judgekit.report.text import Commands
 from mlflow_judgekit.study.blocks import basis_note, case_table, run_link
+from mlflow_judgekit.study.reviewers import dispute_table, how_to_rule, settle_first
 from mlflow_judgekit.workflows.align.result import Alignment, Guideline
 from mlflow_judgekit.workflows.align.writing import ANOTHER_WRITER
 
@@ -25,6 +27,12 @@ _ONLY_CHOOSING = Message(
 def _document(result: Alignment) -> Document:
     before = result.baseline
     blocks: list[Block] = [_headline(result), *_further_steps(result)]
+    if result.consensus.needs_settling:
+        rule = how_to_rule(Commands.for_labels(result.labels_name, result.traces_in))
+        blocks = [settle_first(_headline(result), result.consensus, rule)]
+        if result.recommendation != "keep":
+            blocks.append(_use_it_now(result))
+        blocks += dispute_table(result.consensus, rule, minor=True)
     if result.guidelines:
         blocks.append(_guideline_table(result))
     if result.diff:
@@ -88,8 +96,11 @@ def _further_steps(result: Alignment) -> list[Block]:
     if result.recommendation != "try":
         return []
     decide = Code(Message("Once those are labelled, decide"), f"judgekit compare {result.run_id}")
-    use = Code(Message("To use it now, unless you gave --register"), _adopt_command(result))
-    return [decide, use] if result.labels_needed else [use]
+    return [decide, _use_it_now(result)] if result.labels_needed else [_use_it_now(result)]
+
+
+def _use_it_now(result: Alignment) -> Code:
+    return Code(Message("To use it now, unless you gave --register"), _adopt_command(result))
 
 
 def _guideline_table(result: Alignment) -> Table:

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from mlflow_judgekit import stats
 from mlflow_judgekit.core.case import Label
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import Scale, Value
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.study.reviewers import Consensus
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class LabelCheck(Result):
     scale: Scale
     balance: Mapping[Value, int]
     reviewers: Mapping[str, int]
+    # How well they agree with each other, and what follows from that.
+    ceiling: stats.Ceiling | None
+    consensus: Consensus
     enough: bool
     enough_reason: str
     margin: float | None

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
+from mlflow_judgekit import stats
 from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.digest import wording
 from mlflow_judgekit.core.direction import directed
@@ -11,6 +12,7 @@ from mlflow_judgekit.core.scale import FAIL
 from mlflow_judgekit.labels.files.rows import scale_of
 from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.study.direction import require_readable
+from mlflow_judgekit.study.reviewers import consensus_of, shared_votes
 from mlflow_judgekit.workflows.check_labels.result import Flagged, LabelCheck
 from mlflow_judgekit.workflows.check_labels.sufficiency import sufficiency
 
@@ -30,8 +32,8 @@ def check_labels(
         passing: For labels that say yes or no, the one that means a good reply. By default, yes.
 
     Returns:
-        A `LabelCheck`, with the class `balance`, whether the labels are `enough`, and the cases
-        that have each kind of problem.
+        A `LabelCheck`, with the class `balance`, whether the labels are `enough`, the reviewers'
+        `consensus`, and the cases that have each kind of problem.
 
     Example:
         >>> jk.check_labels("refund_policy").show()
@@ -73,6 +75,8 @@ def check_labels(
         scale=scale,
         balance={value: counts[value] for value in scale.classes if counts[value] or is_short},
         reviewers=dict(Counter(label.reviewer for case in cases for label in case.votes)),
+        ceiling=stats.ceiling(shared_votes(cases, scale), scale=scale),
+        consensus=consensus_of(cases, scale, found.experiment_id),
         **vars(sufficiency(sample, scale)),
         fails_without_reason=_flag(
             case for case in decided if votes[case.id] == FAIL and not case.reason(scale).strip()

@@ -5,24 +5,32 @@ from mlflow_judgekit.labels.labelset import correction_blocks
 from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.report.text import command, percent
+from mlflow_judgekit.report.text import Commands, command, percent
+from mlflow_judgekit.study.reviewers import apart_notes, dispute_table, how_to_rule, settle_first
 from mlflow_judgekit.tracking.links import trace_url
 from mlflow_judgekit.workflows.check_labels.result import Flagged, LabelCheck
 
 
 @view.register
 def document(check: LabelCheck) -> Document:
-    findings = _findings(check)
+    consensus = check.consensus
+    rule = how_to_rule(Commands.for_labels(check.name, check.experiment_id))
+    disputes, findings = dispute_table(consensus, rule), _findings(check)
+    headline = _headline(check, len(disputes) + len(findings) + bool(consensus.apart))
     shares = [(value, n, percent(n / max(check.n, 1))) for value, n in check.balance.items()]
     reviewers = list(check.reviewers.items())
     blocks: list[Block] = [
-        _headline(check, len(findings)),
-        Note(check.enough_reason),
+        settle_first(headline, consensus, rule),
+        *_agreement_note(check),
+        *apart_notes(consensus),
+        *(disputes if consensus.needs_settling else []),
+        *([] if consensus.needs_settling else [Note(check.enough_reason)]),
         Table(
             Message("Class balance"), (Message("Label"), Message("Cases"), Message("Share")), shares
         ),
         Table(Message("Reviewers"), (Message("Reviewer"), Message("Labels")), reviewers),
         *_not_counted(check),
+        *([] if consensus.needs_settling else disputes),
         *findings,
         *skipped_blocks(check.skipped),
     ]
@@ -51,6 +59,15 @@ def _headline(check: LabelCheck, kinds: int) -> Headline:
     return Headline(joined(size, problems), "unsure", step)
 
 
+def _agreement_note(check: LabelCheck) -> list[Block]:
+    if not (ceiling := check.ceiling):
+        return []
+    kappa = None
+    if ceiling.kappa is not None:
+        kappa = Message("Kappa between them is {kappa:.2f}.", kappa=ceiling.kappa)
+    return [Note(joined(ceiling.summary, kappa))]
+
+
 def _not_counted(check: LabelCheck) -> list[Block]:
     notes: list[Block] = []
     if n := check.unlabelled:
@@ -74,14 +91,6 @@ def _findings(check: LabelCheck) -> list[Table]:
             check.off_scale,
             Message("Labels that fit no scale ({n:,})", n=len(check.off_scale)),
             Message("Correct them, or list every class with --classes."),
-        ),
-        (
-            check.conflicts,
-            Message("Reviewers in conflict ({n:,})", n=len(check.conflicts)),
-            Message(
-                "The majority counts, and a tie is left out. "
-                "`judgekit review NAME --pick conflicts` asks anew."
-            ),
         ),
         (
             check.labelled_both_ways,

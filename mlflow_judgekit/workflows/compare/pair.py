@@ -18,6 +18,7 @@ from mlflow_judgekit.study.direction import reader_of, require_one_direction
 from mlflow_judgekit.study.draws import Draws, drawn_names
 from mlflow_judgekit.study.evidence import Evidence, answers_to
 from mlflow_judgekit.study.job import Job, StudiedJudge
+from mlflow_judgekit.study.label_history import LabelHistory
 from mlflow_judgekit.study.pairs import AlignedPair
 from mlflow_judgekit.study.sample import Sample, labels_for_judge, labels_on
 from mlflow_judgekit.tracking.formats import StoredHeldOut
@@ -99,7 +100,8 @@ class Pair:
             table = replace(table, columns=[_with(own, new.verdicts) for own, new in asked])
         rows = [row for column in table.columns for row in column.verdicts.values()]
         scale = self.sample.scale_with(chain(*rows, *(t.verdicts for t in self.draws.pool)))
-        return replace(evidence, table=replace(table, scale=scale))
+        revisions = LabelHistory.of(replace(self.sample, scale=scale)).revisions
+        return replace(evidence, table=replace(table, scale=scale), revisions=revisions)
 
     def _recorded(self) -> Evidence:
         """Return the evidence with the held-out verdicts, and those that the draws recorded."""

@@ -1,6 +1,6 @@
 """The summary of several judges' evaluations."""
 
-from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.report.document import Block, Document, Headline, Link, Table
 from mlflow_judgekit.report.figures import estimate
 from mlflow_judgekit.report.missing import missing_blocks
@@ -8,6 +8,7 @@ from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.sections import GOOD_KAPPA, usage_note
 from mlflow_judgekit.report.text import percent
 from mlflow_judgekit.study.blocks import basis_note, measure_name
+from mlflow_judgekit.study.reviewers import how_to_rule, how_to_settle
 from mlflow_judgekit.study.trust import STATUS_NAMES
 from mlflow_judgekit.workflows.evaluate.result import Evaluations
 
@@ -33,6 +34,15 @@ def _headline(result: Evaluations) -> Headline:
         good=len(result) - len(others),
         n=len(result),
     )
+    if unsettled := [
+        key for key, one in result.evaluations.items() if one.consensus.needs_settling
+    ]:
+        lead = Message(
+            "The policy needs settling first for {names}: reviewers agree poorly with each other.",
+            names=", ".join(unsettled),
+        )
+        step = how_to_settle(how_to_rule(result.evaluations[unsettled[0]].commands))
+        return Headline(joined(lead, text), "unsure", step)
     if not others:
         return Headline(text, "good")
     weakest = min(others, key=lambda row: (row.status != "not_trusted", row.kappa or 0))

@@ -139,6 +139,13 @@ def _against_baseline(
         at_worst = map(_with_missing_as_wrong, evidence.worst_cases())
         if any(trust.baseline_check(each, name, margin).status != "trusted" for each in at_worst):
             check = trust.overturned(check, evidence, commands)
+    if check.status == "trusted" and (even := evidence.without_uneven_revisions):
+        (fair,) = compare_judges(even, None)
+        if trust.baseline_check(fair, name, margin).status != "trusted":
+            check = trust.flattered(check, commands)
+    # Unsettled labels do not excuse a judge that is shown to be worse on the same ones.
+    if check.status == "inconclusive":
+        check = trust.on_settled_policy(check, evidence, commands)
     return comparison, check
 
 

@@ -1,12 +1,14 @@
 """What a gate shows."""
 
-from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table, Tone
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.study.blocks import basis_note, groups_note, run_link, threshold_note
+from mlflow_judgekit.study.evaluation.label_notes import change_notes
+from mlflow_judgekit.study.reviewers import how_to_rule, how_to_settle, unsettled_policy
 from mlflow_judgekit.study.trust import STATUS_NAMES, worst
 from mlflow_judgekit.workflows.gate.result import Gate
 
@@ -18,6 +20,11 @@ def _document(result: Gate) -> Document:
     blocks: list[Block] = [
         Headline(result.summary, _TONES[result.status], worst(result.checks).remedy)
     ]
+    consensus = result.evaluation.consensus
+    if result.passed and consensus.needs_settling:
+        step = how_to_settle(how_to_rule(result.evaluation.commands))
+        blocks.append(Note(joined(unsettled_policy(consensus), step)))
+    blocks += change_notes(result.evaluation)
     if result.figures:
         blocks += [Note(result.figures.summary), *basis_note(result.basis)]
         blocks += groups_note(result.figures)
