@@ -73,10 +73,14 @@ class Evidence:
     unsettled: int = 0
     consensus: Consensus = field(default_factory=Consensus)
     revisions: Revisions = field(default_factory=dict)
+    # If cases were left out because evaluations label them differently, all on their first labels.
+    with_relabelled: "Evidence | None" = None
 
     @cached_property
     def without_uneven_revisions(self) -> "Evidence | None":
         """The evidence on which a decision must also hold, if revised labels may flatter it."""
+        if self.with_relabelled:
+            return self.with_relabelled
         table, undone = evenly_revised(self.table, self.revisions)
         return replace(self, table=table, own=None, revisions={}) if undone else None
 

@@ -73,15 +73,20 @@ class LabelHistory:
             added=len(self.cases) - len(kept),
             changed=sum(self.scale.read(last[case.id]) != case.vote(self.scale) for case in kept),
             removed=sum(record.last is not None for record in self.others),
+            removed_disagreements=sum(record.contradicted for record in self.others),
         )
 
-    def to_store(self) -> StoredLabelHistory:
+    def to_store(self, table: VerdictTable) -> StoredLabelHistory:
         """Return the record that this evaluation leaves for the next one."""
         # Later revisions are measured from here, or one even check would excuse them all.
         fair = beyond_doubt(self.cases, self.revisions, self.scale) if self.revisions else set()
-        records = [replace(record, last=None) for record in self.others]
-        for case in self.cases:
-            record = replace(self._record(case), last=_deciding(case, self.scale))
+        records = [replace(record, last=None, contradicted=False) for record in self.others]
+        for case, label in zip(table.cases, table.human, strict=True):
+            record = replace(
+                self._record(case),
+                last=_deciding(case, self.scale),
+                contradicted=table.usual(case) not in (None, label),
+            )
             records.append(
                 replace(record, labels=_bare(case.labels)) if case.id in fair else record
             )

@@ -111,6 +111,8 @@ class LabelRecord:
     labels: tuple[Label, ...]
     # The label that counted in this evaluation, or None if only earlier ones held the case.
     last: Any = None
+    # Whether the judge of this evaluation contradicted it.
+    contradicted: bool = False
 
 
 class StoredLabelHistory(Artifact):
@@ -129,6 +131,8 @@ class LabelChanges(Record):
     added: int
     changed: int
     removed: int
+    # On how many of the removed ones the judge had disagreed.
+    removed_disagreements: int
 
 
 class EvaluationContext(Stored):

@@ -89,6 +89,12 @@ def test_ties_are_shown_first_and_outlast_storing(scripted):
     assert (evaluation.n, evaluation.consensus.needs_settling) == (12, True)
     assert [dispute.human for dispute in evaluation.consensus.disputes] == [None] * 18
     assert "bo on c0" in evaluation.to_markdown()
+
+
+def test_a_judge_does_not_agree_well_thanks_to_the_ties_left_out(scripted):
+    evaluation = jk.evaluate(judge(), quarrelling(examples(100), NAMES[:2]), repeats=1)
+    assert headline(evaluation).text.count(FIRST) == 1
+    assert "agrees well" not in headline(evaluation).text
     assert jk.load_evaluation(evaluation.run_id).to_dict() == evaluation.to_dict()
 
 

@@ -47,7 +47,7 @@ def test_it_counts_the_changes_since_the_last_evaluation_wherever_the_rows_moved
     now = [replace(case, id=f"row {row}") for row, case in enumerate(now)]
     second = evaluate(now)
     changes = {"since": first.run_id, "added": 3, "changed": 4, "removed": 2}
-    assert second.label_changes.to_dict() == changes
+    assert second.label_changes.to_dict() == changes | {"removed_disagreements": 0}
     assert "3 added, 4 changed and 2 removed" in second.to_markdown()
     assert jk.load_evaluation(second.run_id).to_dict() == second.to_dict()
     third = evaluate(now)
@@ -123,6 +123,21 @@ def test_labels_edited_to_match_a_candidate_do_not_make_it_better():
     assert (comparison.fixed, comparison.decision) == (10, "inconclusive")
     assert "revised after an evaluation" in comparison.reason
     assert not jk.gate(judge("Slip."), revised, baseline=judge(), repeats=1).passed
+
+
+def test_leaving_out_relabelled_cases_does_not_make_a_candidate_better():
+    # The candidate is right on the first six hard cases, and wrong on the other six.
+    labels = examples(40, hard=12)
+    turned = [replace(c, labels=(Label(OTHER[verdict_on(c)]),)) for c in labels]
+    first = [*labels[:40], *turned[40:46], *labels[46:]]
+    baseline = evaluate(first)
+    comparison = jk.compare(baseline, evaluate([*labels[:40], *turned[40:]], "Slip."))
+    assert (comparison.fixed, comparison.broken, comparison.decision) == (6, 0, "inconclusive")
+
+
+def test_it_says_when_the_removed_labels_were_disagreements():
+    evaluate(LABELS)
+    assert "disagreed with 14 of those removed" in evaluate(LABELS[:38]).to_markdown()
 
 
 def test_an_evaluation_that_kept_no_history_serves_as_one():

@@ -11,10 +11,10 @@ from mlflow_judgekit.core.table import VerdictTable, missing_in
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.comparison.result import Change, JudgeComparison
 from mlflow_judgekit.study.evaluation import Evaluation
-from mlflow_judgekit.study.evidence import Evidence, evidence_in, side_by_side
+from mlflow_judgekit.study.evidence import RELABELLED, Evidence, evidence_in, side_by_side
 from mlflow_judgekit.study.labels_needed import ToProve, labels_needed
 from mlflow_judgekit.study.listing import listed, usual_verdict
-from mlflow_judgekit.study.revisions import UNEVEN_REVISIONS
+from mlflow_judgekit.study.revisions import UNEVEN_REVISIONS, on_first_labels
 from mlflow_judgekit.tracking.runs import Run
 
 AnyComparison = TypeVar("AnyComparison", bound=stats.Comparison)
@@ -26,6 +26,11 @@ def shared_evidence(evaluations: Sequence[Evaluation]) -> Evidence:
     skipped = dict.fromkeys(skip for evaluation in evaluations for skip in evaluation.skipped)
     unsettled = max(evaluation.evidence.unsettled for evaluation in evaluations)
     evidence = evidence_in(table, [*skipped, *unshared], unsettled=unsettled)
+    if any(skip.cause == RELABELLED[0] for skip in unshared):
+        # Leaving them out removes the mistakes of whichever judge they were revised toward.
+        firsts = [on_first_labels(one.table, one.evidence.revisions)[0] for one in evaluations]
+        restored = evidence_in(side_by_side(firsts)[0], unsettled=unsettled)
+        evidence = replace(evidence, with_relabelled=restored if restored.table.cases else None)
     # The table holds the first evaluation's cases, under their ids.
     first = evaluations[0].evidence
     return replace(evidence, consensus=first.consensus, revisions=first.revisions)

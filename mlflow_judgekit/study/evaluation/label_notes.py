@@ -22,6 +22,14 @@ def change_notes(result: Evaluation) -> list[Block]:
                 removed=changes.removed,
             )
         )
+    if changes and changes.removed_disagreements > changes.removed / 2:
+        sentences.append(
+            Message(
+                "The judge had disagreed with {n:,} of those removed, so leaving them out flatters "
+                "it.",
+                n=changes.removed_disagreements,
+            )
+        )
     if first := result.first_labels:
         sentences.append(
             plural(

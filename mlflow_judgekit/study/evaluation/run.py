@@ -182,7 +182,7 @@ def _evaluate(
         sample = replace(sample, scale=scale)
         history = LabelHistory.of(sample)
         evaluation = summarise(table, _context(run, judge, sample, history, by))
-        history.to_store().save(run)
+        history.to_store(table).save(run)
         _log(evaluation, judge, run)
     return evaluation
 

@@ -15,7 +15,13 @@ from mlflow_judgekit.study.evaluation.label_notes import change_notes, second_lo
 from mlflow_judgekit.study.evaluation.result import Evaluation
 from mlflow_judgekit.study.evidence import OUTDATED
 from mlflow_judgekit.study.labels_needed import ToMeasure, labels_needed
-from mlflow_judgekit.study.reviewers import apart_notes, dispute_table, how_to_rule, settle_first
+from mlflow_judgekit.study.reviewers import (
+    Consensus,
+    apart_notes,
+    dispute_table,
+    how_to_rule,
+    settle_first,
+)
 from mlflow_judgekit.study.trust import MAX_MISSING, evidence_check, missing_check, worst
 
 
@@ -87,11 +93,12 @@ def _headline(result: Evaluation) -> Headline:
             step = Message("Improve the judge instead, with {align}.", align=align)
             headline = replace(headline, next_step=joined(needed.text, step))
     headline = replace(headline, next_step=_own_step(result, headline) or headline.next_step)
-    if headline.tone == "good" and not result.consensus.needs_settling:
+    if headline.tone == "good":
         # The report must not say that a judge agrees well where the gate would not trust it.
         checks = [
             missing_check(result.error_rate),
-            evidence_check(evidence, sections.GOOD_KAPPA, commands),
+            # An unsettled policy is put before the whole headline, so it is not repeated here.
+            evidence_check(replace(evidence, consensus=Consensus()), sections.GOOD_KAPPA, commands),
         ]
         if (check := worst(checks)).status != "trusted":
             text = joined(evidence.figures.summary, check.reason)
