@@ -20,8 +20,6 @@ from .judges.rubric import split_judge as split_judge
 from .judges.scales import with_order as with_order
 from .judges.threshold import with_threshold as with_threshold
 from .labels.examples import example_path as example_path
-from .labels.exporting import Export as Export
-from .labels.exporting import export_labels as export_labels
 from .labels.importing import ImportedLabels as ImportedLabels
 from .labels.importing import import_labels as import_labels
 from .labels.labelset import LabelSet as LabelSet
@@ -49,6 +47,8 @@ from .workflows.estimate import Estimate as Estimate
 from .workflows.estimate import estimate as estimate
 from .workflows.evaluate import Evaluations as Evaluations
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.export_labels import Export as Export
+from .workflows.export_labels import export_labels as export_labels
 from .workflows.gate import Gate as Gate
 from .workflows.gate import gate as gate
 from .workflows.history import History as History

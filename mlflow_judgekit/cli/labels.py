@@ -92,21 +92,34 @@ def import_command(file: str, name: str | None, as_json: bool, **options: Any) -
 @_judge_option
 @trace_options
 @click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
+@click.option(
+    "--unlabelled", is_flag=True, help="Write a random draw of unlabelled traces, to be filled in."
+)
+@click.option("-n", type=int, help="With --unlabelled, the most traces to draw. By default, 50.")
+@click.option("--reviewer", metavar="NAME", help="With --unlabelled, who will fill it in.")
+@click.option("--sessions", is_flag=True, help="With --unlabelled, draw whole conversations.")
+@classes_option
+@passing_option
 @json_option
-def export_command(
-    file: str, name: str | None, overwrite: bool, as_json: bool, **filters: Any
-) -> None:
+def export_command(file: str, name: str | None, as_json: bool, **options: Any) -> None:
     """Write the labels to FILE (.csv, .tsv, .xlsx, .json or .jsonl), which imports back as is.
+
+    With --unlabelled, FILE is a workbook for a colleague to fill in, with a drop-down for the
+    label and the judge's policy. `labels import` then puts their labels on the same traces.
 
     \b
     Example:
       judgekit labels export labels.xlsx --judge refund_policy --since 30d
+      judgekit labels export abe.xlsx --judge refund_policy --unlabelled -n 30 --reviewer abe
     """
-    from mlflow_judgekit.labels.exporting import export_labels
     from mlflow_judgekit.labels.loading import load_labels, only_label_name
+    from mlflow_judgekit.labels.resolve import FILTERS
+    from mlflow_judgekit.workflows.export_labels import export_labels
 
-    labels = load_labels(name or only_label_name(), **filters)
-    show(export_labels(labels, file, overwrite=overwrite), as_json)
+    labels: Any = name or only_label_name()
+    if not options["unlabelled"]:
+        labels = load_labels(labels, **{key: options.pop(key) for key in FILTERS})
+    show(export_labels(labels, file, **options), as_json)
 
 
 @command.command("check")

@@ -10,6 +10,7 @@ from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import tally
 from mlflow_judgekit.labels.assessments import expectations_of
 from mlflow_judgekit.labels.files.reading import LabelFile, Need
+from mlflow_judgekit.labels.handouts import with_conversations
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.loading import cases_at, keep_answers
 from mlflow_judgekit.labels.picks import with_fair_picks
@@ -48,6 +49,7 @@ def named_traces(
 
 def cases_in_file(file: LabelFile, name: str | None, need: Need) -> LabelSet:
     """Return the file's cases, with the text of the traces that they name. Nothing is written."""
+    file = with_conversations(file)
     # An exported row's trace may be in another store, so no case claims a trace until it is found.
     ids = [row.first.case_id or f"row {row.first.number}" for row in file.cases]
     uses = Counter(ids)

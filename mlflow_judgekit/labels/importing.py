@@ -22,8 +22,14 @@ from mlflow_judgekit.labels.attaching import named_traces
 from mlflow_judgekit.labels.confirming import confirm_stored
 from mlflow_judgekit.labels.files.options import LABEL_OPTIONS, FileOptions, given_options
 from mlflow_judgekit.labels.files.reading import LabelFile, read_file, reply_digest
+from mlflow_judgekit.labels.handouts import (
+    name_to_store,
+    protect_unsigned_labels,
+    with_conversations,
+)
 from mlflow_judgekit.labels.labelset import LabelSet, require_name
 from mlflow_judgekit.labels.loading import KEPT_TRACES, find_labels, read_traces, with_picks_settled
+from mlflow_judgekit.labels.previews import prepare_for_review, shows_a_reference
 from mlflow_judgekit.labels.reimports import earlier_traces
 from mlflow_judgekit.labels.session_imports import import_sessions
 from mlflow_judgekit.labels.traces import Selection, TraceStore, chunks
@@ -119,9 +125,12 @@ def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> Imp
     """
     require_name(name)
     file = read_file(source, name, given_options(options, LABEL_OPTIONS))
+    name = name_to_store(file, name)
     with store_errors():
         require_current_server()
         store = TraceStore(active_experiment_id())
+        protect_unsigned_labels(store, file, source)
+        file = with_conversations(file)
         earlier = store.search(Selection(tags={IMPORTED: "true"}))
         infos = {i.trace_id: i for i in earlier if TURNS_SEEN not in i.trace_metadata}
         conversations = [storable(store, row.case) for row in file.cases if row.case.turns]
@@ -253,4 +262,5 @@ class _Importer:
         changed = self.store.infos(
             [u.info.trace_id for u in updates if u.assessments or u.tags or u.receipts]
         )
+        prepare_for_review(self.store, filter(shows_a_reference, changed.values()))
         return {key: Trace(changed.get(key, self.infos[key]), data[key]) for key in cases}

@@ -30,6 +30,9 @@ DATABRICKS_LIMIT = 10_000
 # Every search of the traces carries their previews.
 WHOLE_LIMIT = 100_000
 
+# It follows the heading of a reference in any language. The space is a no-break one.
+_AFTER_HEADING = ":\xa0  \n"
+
 # The review screen reads Markdown, in which "2*3*4" shows as 234 and a picture is fetched.
 _MARKUP = re.compile(
     r"[\\`*~\[<]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
@@ -66,6 +69,11 @@ def prepare_for_review(store: TraceStore, infos: Iterable[TraceInfo]) -> None:
             continue
         may_fit = False
         _write(store, trace.info, review_previews(case, COLUMN_LIMIT))
+
+
+def shows_a_reference(info: TraceInfo) -> bool:
+    """Say whether the preview holds a reference, which must then follow the trace's."""
+    return _AFTER_HEADING in (info.request_preview or "")
 
 
 def review_previews(case: Case, limit: int) -> tuple[str, str]:
@@ -112,7 +120,7 @@ def _write(store: TraceStore, info: TraceInfo, previews: tuple[str, str]) -> boo
 def _request(question: str, reference: str, limit: int, *, keep_end: bool = False) -> str:
     if not reference:
         return _fit(question, limit, keep_end=keep_end)
-    heading = "\n\n" + Message("Reference answer:") + "  \n"
+    heading = "\n\n" + Message("Reference answer") + _AFTER_HEADING
     room = limit - len(heading)
     mark = Message("… [Cut short. The rest is under “View full trace”, “Assess”.]")
     reference = _fit(reference, max(room // 2, room - len(_storable(question))), mark)

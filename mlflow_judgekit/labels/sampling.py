@@ -28,6 +28,11 @@ def draw_order(name: str, picked: str, trace_id: str) -> str:
     return digest([name, picked, trace_id])
 
 
+def handout_tag(name: str) -> str:
+    """Holds the file name of the workbook in which a trace was handed out for labelling."""
+    return f"judgekit.handout.{digest(name)}"
+
+
 def draw(
     store: TraceStore,
     name: str,
@@ -37,6 +42,7 @@ def draw(
     skips: Counter[Skip],
     *,
     is_waiting: Callable[[str], bool],
+    workbook: str | None = None,
     unanswered: bool = False,
 ) -> tuple[list[Case], int]:
     """Return up to `size` traces, and the number that they were drawn from.
@@ -45,7 +51,8 @@ def draw(
     for being hard. Without those it would be a sample of the easy traces.
 
     `is_waiting` says whether a trace id is still in a queue. An unanswered one that is not can be
-    drawn again.
+    drawn again. A draw for a `workbook` leaves out the traces of other workbooks. A queue takes
+    those last, since a workbook may never come back.
     """
     changes = pick_changes(store, name) if picked == RANDOM else {}
 
@@ -61,6 +68,11 @@ def draw(
         return (picked == RANDOM or not counts) and not is_waiting(info.trace_id)
 
     infos = list(filter(is_open, _shuffled(store, name, selection, picked)))
+    tag = handout_tag(name)
+    if workbook:
+        infos = [info for info in infos if info.tags.get(tag, workbook) == workbook]
+    else:
+        infos.sort(key=lambda info: tag in info.tags)
     waiting = iter(infos)
     drawn: list[Case] = []
     while batch := list(islice(waiting, size - len(drawn))):

@@ -39,7 +39,7 @@ def test_an_import_marks_the_cut_and_a_queue_shows_all(experiment):
         assert len(text) == 1_000
         assert text.endswith("“View full trace” has the rest.]")
     jk.review("tone")
-    assert previews(trace_id) == (f"{LONG}\n\nReference answer:  \nThirty days.", LONG)
+    assert previews(trace_id) == (f"{LONG}\n\nReference answer:\xa0  \nThirty days.", LONG)
 
 
 def test_a_workspace_gets_longer_previews(workspace):
@@ -59,6 +59,7 @@ def test_queueing_changes_nothing_else_and_the_case_is_still_recognised(experime
     assert after.info.trace_metadata == stored.info.trace_metadata
     assert jk.load_labels("speed").examples == before
     assert jk.import_labels([row | {"reference": "new"}], "speed").traces_added == 0
+    assert previews(before[0].id)[0].endswith("\nnew")
 
 
 def test_an_apps_own_trace_keeps_its_previews(experiment):

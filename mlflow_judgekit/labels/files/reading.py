@@ -15,6 +15,7 @@ from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.labels.files.columns import HEADERS, KNOWN, WHOLE, find_columns
 from mlflow_judgekit.labels.files.conversations import as_conversations
 from mlflow_judgekit.labels.files.datasets import dataset_rows, is_dataset
+from mlflow_judgekit.labels.files.handout import Handout, read_handout
 from mlflow_judgekit.labels.files.rows import Entry, Problems, settle_labels
 from mlflow_judgekit.labels.files.rulings import entries_in, outranking_labels
 from mlflow_judgekit.labels.files.table import read_table
@@ -45,6 +46,8 @@ class LabelFile:
     cases: list[FileCase]
     skips: Counter[Skip]
     problems: Problems
+    # Set if the file is a workbook that was exported to be filled in.
+    handout: Handout | None = None
 
 
 def read_file(
@@ -76,6 +79,9 @@ def read_file(
         sheet=options.get("sheet"),
         max_rows=MAX_ROWS,
     )
+    table, handout = read_handout(table)
+    if handout:
+        options = {**options, "classes": options.get("classes") or handout.classes}
     if name and len(table.columns) > MAX_COLUMNS:
         raise InputError(
             "{source} has {count:,} columns, and the limit is {limit}. Each extra column "
@@ -100,7 +106,7 @@ def read_file(
         raise InputError(
             "{source} has no row with outputs. Check the columns.", source=table.source
         )
-    return LabelFile(cases, skips, problems)
+    return LabelFile(cases, skips, problems, handout)
 
 
 def text_digest(case: Entry | Case) -> str:

@@ -31,6 +31,11 @@ def write_file(cases: Sequence[Case], target: Path, *, overwrite: bool) -> int:
         lines = [json.dumps(plain(row), ensure_ascii=False) for row in rows]
         text = "[\n" + ",\n".join(lines) + "\n]" if suffix == ".json" else "\n".join(lines)
         data = f"{text}\n".encode(errors="backslashreplace")
+    write_unless_taken(target, data, overwrite=overwrite)
+    return len(rows)
+
+
+def write_unless_taken(target: Path, data: bytes, *, overwrite: bool) -> None:
     if not overwrite and holds_something_else(target, data):
         raise InputError(
             "{target} exists, and may hold labels that are nowhere else. Choose another name, "
@@ -38,7 +43,6 @@ def write_file(cases: Sequence[Case], target: Path, *, overwrite: bool) -> int:
             target=target,
         )
     write_whole(target, data)
-    return len(rows)
 
 
 def _rows(cases: Sequence[Case], suffix: str) -> Iterator[dict[str, Any]]:
