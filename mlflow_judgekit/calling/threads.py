@@ -97,14 +97,19 @@ def _verdict(scorer: Scorer, result: Any) -> Verdict:
     for item in feedbacks:
         if error := getattr(item, "error", None):
             raise scorer_failure(scorer, f"{error.error_code}: {error.error_message}")
-    if len(feedbacks) == 1:
-        value, rationale = feedbacks[0].value, feedbacks[0].rationale or ""
-    elif len({item.name for item in feedbacks}) < len(feedbacks):
+    if len({item.name for item in feedbacks}) < len(feedbacks):
         message = Message(
             "The scorer returned {count} feedbacks, and some share a name.", count=len(feedbacks)
         )
         remedy = Message("Return one under the scorer's own name.")
         raise Failure(Kind.REFUSED, message, remedy=remedy)
+    return verdict_in(feedbacks)
+
+
+def verdict_in(feedbacks: list[Feedback]) -> Verdict:
+    """Return the verdict that one call's feedbacks hold. They have no error, and distinct names."""
+    if len(feedbacks) == 1:
+        value, rationale = feedbacks[0].value, feedbacks[0].rationale or ""
     else:
         value = {item.name: item.value for item in feedbacks}
         rationale = "\n".join(f"{f.name}: {f.rationale}" for f in feedbacks if f.rationale)

@@ -39,6 +39,12 @@ max_calls_option = click.option(
 fresh_option = click.option(
     "--fresh", is_flag=True, help="Ask again, and reuse no verdict from the last hour."
 )
+recorded_option = click.option(
+    "--recorded",
+    is_flag=True,
+    help="Use the verdicts that monitoring or mlflow.genai.evaluate put on the traces, and call "
+    "no model.",
+)
 passing_option = click.option(
     "--passing",
     metavar="VERDICT",

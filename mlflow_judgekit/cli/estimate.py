@@ -22,6 +22,7 @@ from mlflow_judgekit.cli.score import JUDGE, answer_file_options
 @click.option("--sample", type=click.IntRange(1), help="Score only this many, drawn at random.")
 @common.trace_options
 @answer_file_options
+@common.recorded_option
 @common.passing_option
 @common.concurrency_option
 @common.max_calls_option

@@ -8,6 +8,7 @@ from mlflow_judgekit.cli import common
 @click.command("evaluate")
 @click.argument("judges", metavar="NAME[@VERSION]|FILE.yaml...", nargs=-1, required=True)
 @common.labels_option
+@common.recorded_option
 @common.repeats_option
 @click.option("--by", multiple=True, metavar="TAG", help="Slice by these tags only.")
 @click.option(
@@ -41,6 +42,7 @@ def command(
       judgekit evaluate refund_policy
       judgekit evaluate refund_policy@1 --repeats 3 --by category --json
       judgekit evaluate refund_policy tone
+      judgekit evaluate refund_policy --recorded --since 30d
     """
     from mlflow_judgekit.workflows.evaluate import evaluate
 

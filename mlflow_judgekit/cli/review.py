@@ -10,6 +10,7 @@ from mlflow_judgekit.cli.common import (
     json_option,
     max_calls_option,
     passing_option,
+    recorded_option,
     show,
     trace_options,
 )
@@ -53,6 +54,7 @@ from mlflow_judgekit.cli.labels import classes_option
 @click.option(
     "--grant-access", is_flag=True, help="On Databricks, grant reviewers the permissions to review."
 )
+@recorded_option
 @trace_options
 @concurrency_option
 @max_calls_option

@@ -54,6 +54,7 @@ def answer_options(function: F) -> F:
 @click.option("--no-queue", is_flag=True, help="List the answers for review, and queue nothing.")
 @common.trace_options
 @click.option("--limit", type=click.IntRange(1), help="Only this many of the newest traces.")
+@common.recorded_option
 @common.criteria_option
 @answer_options
 def command(

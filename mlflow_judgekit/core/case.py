@@ -22,6 +22,8 @@ from mlflow_judgekit.core.turns import (
 RANDOM = "random"
 # Its only label corrects a judge's verdict that someone came across.
 CORRECTION = "correction"
+# Its label confirms a verdict, and people who disagreed with a verdict corrected it instead.
+CONFIRMATION = "confirmation"
 # The kinds of label. A second look outranks the reviewers' votes, and a ruling outranks both.
 VOTE, SECOND_LOOK, RULING = KINDS = ("vote", "second look", "ruling")
 # A column or a tag with one of these names says which session a case is a turn of.

@@ -38,7 +38,11 @@ LOST_ON_SHARED_TRACES = Message(
 
 
 def agreement_summary(
-    confusion: Confusion, scale: Scale, repeats: int, kappa: float | None
+    confusion: Confusion,
+    scale: Scale,
+    repeats: int,
+    kappa: float | None,
+    missing: int | None = None,
 ) -> Message:
     labels = {human for human, _ in confusion}
     verdicts = {judge for _, judge in confusion} - {None}
@@ -53,7 +57,9 @@ def agreement_summary(
         sentences = [_on_all(confusion)]
     if repeats > 1:
         sentences.append(Message("That is the average of {runs:,} runs.", runs=repeats))
-    if missing := round(repeats * sum(n for (_, judge), n in confusion.items() if judge is None)):
+    if missing is None:
+        missing = round(repeats * sum(n for (_, judge), n in confusion.items() if judge is None))
+    if missing:
         sentences.append(
             plural("{n:,} call gave no verdict.", "{n:,} calls gave no verdict.", n=missing)
         )

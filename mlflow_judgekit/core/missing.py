@@ -23,6 +23,8 @@ LACKS_FIELD = "lacks_field"
 UNAVAILABLE = "unavailable"
 OTHER = "other"
 UNRECORDED = "unrecorded"
+EDITED = "edited"
+SEVERAL_RETRIEVERS = "several_retrievers"
 # This marks a place in a table that no call was made for, so reports do not list it.
 NOT_ASKED = "not_asked"
 
@@ -40,6 +42,8 @@ NAMES = {
     UNAVAILABLE: Message("The provider was busy, down or too slow, at every try."),
     OTHER: Message("The call failed."),
     UNRECORDED: Message("The verdict is from an earlier run, which kept no cause."),
+    EDITED: Message("The recorded verdict was edited, so what the judge said is lost."),
+    SEVERAL_RETRIEVERS: Message("The trace holds a verdict for each of several retrievers."),
 }
 _HIDE_THINKING = Message(
     "Turn the model's thinking off, or have its server keep thinking out of the reply."
@@ -63,6 +67,8 @@ REMEDIES = {
     UNAVAILABLE: Message("Run it again later, or with a lower concurrency."),
     OTHER: Message("Mend what the example's error names, then run it again."),
     UNRECORDED: Message("Evaluate the judge again to see the cause."),
+    EDITED: Message("Override a verdict instead of editing it, which keeps both."),
+    SEVERAL_RETRIEVERS: Message("MLflow does not record which is which. Drop --recorded."),
 }
 _MAX_EXAMPLE = 300
 

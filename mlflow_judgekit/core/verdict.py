@@ -34,6 +34,8 @@ class Verdict(Record):
     fingerprint: str | None = None
     # An earlier command paid for it.
     reused: bool = False
+    # True if it was read from a trace. Its tokens and cost are then those of whoever recorded it.
+    recorded: bool | None = None
 
     def __post_init__(self) -> None:
         for name in ("value", "rationale", "error", "raw"):
@@ -109,6 +111,8 @@ class Usage(Record):
     cost: float | None
     latency_median: float | None
     latency_p95: float | None
+    # How many of the verdicts were read from traces, and so took no call.
+    recorded: int = 0
 
     @classmethod
     def of(cls, verdicts: Iterable[Verdict]) -> "Usage":
@@ -130,4 +134,5 @@ class Usage(Record):
             cost=total("cost"),
             latency_median=statistics.median(seconds) if seconds else None,
             latency_p95=seconds[-(len(seconds) // 20) - 1] if seconds else None,
+            recorded=sum(bool(verdict.recorded) for verdict in every),
         )

@@ -28,6 +28,7 @@ from mlflow_judgekit.labels.steps import root_of, steps_of, tool_calls_of
 from mlflow_judgekit.labels.traces import TraceStore, is_safe_in_filter
 from mlflow_judgekit.report.text import command
 from mlflow_judgekit.tracking.feedback import feedback_name
+from mlflow_judgekit.tracking.pruning import SOURCE_RUN_ID
 from mlflow_judgekit.tracking.spans import SESSION, texts_of
 
 # On a trace, this tag says that an import made it. On a label, this key holds its `_seal`.
@@ -41,6 +42,9 @@ TURNS_SEEN = "judgekit.turns"
 ROUTED_COPY = "judgekit.routed_copy"
 # MLflow puts this on the traces that a scorer's own calls leave.
 SCORER_TRACE = "mlflow.trace.sourceScorer"
+# MLflow puts these in the metadata of a scorer's feedback. MLflow 3.17 writes no digest.
+SCORER_DIGEST = "mlflow.assessment.scorerDigest"
+SCORER_VERSION = "mlflow.assessment.scorerVersion"
 # This many receipts fit in one tag.
 _MAX_RECEIPTS = 200
 
@@ -117,6 +121,12 @@ def is_human(assessment: Any) -> bool:
     return isinstance(assessment, Feedback) and assessment.source.source_type == "HUMAN"
 
 
+def is_from_a_scorer(feedback: Feedback) -> bool:
+    """Say whether MLflow ran a scorer and logged this. SQL stores leave `run_id` empty."""
+    marks = {SOURCE_RUN_ID, SCORER_DIGEST, SCORER_VERSION}
+    return bool(feedback.run_id) or not marks.isdisjoint(feedback.metadata or {})
+
+
 def is_valid(assessment: Any) -> bool:
     return assessment.valid is not False
 
@@ -173,7 +183,7 @@ def session_info(info: TraceInfo) -> TraceInfo:
     return replace(info, assessments=own)
 
 
-def _on_reply(info: TraceInfo) -> list[Any]:
+def on_reply(info: TraceInfo) -> list[Any]:
     """Return the assessments that are not about a whole session, oldest first."""
     meant = _sessions_meant(info)
     return [found for found in by_age(info) if found.assessment_id not in meant]
@@ -188,7 +198,7 @@ def is_as_imported(feedback: Feedback) -> bool:
 
 def history_of(info: TraceInfo, name: str, reviewer: str) -> list[Feedback]:
     """Return all the labels of this name that the reviewer has given, oldest first."""
-    named = (found for found in _on_reply(info) if found.name == name and is_human(found))
+    named = (found for found in on_reply(info) if found.name == name and is_human(found))
     return [label for label in named if reviewer_of(label) == reviewer]
 
 
@@ -240,7 +250,7 @@ def picked_of(info: TraceInfo, name: str) -> str:
     """Say how the trace came to be labelled, as far as the trace itself shows."""
     if picked_tag(name) in info.tags:
         return str(info.tags[picked_tag(name)])
-    named = [found for found in _on_reply(info) if found.name == name]
+    named = [found for found in on_reply(info) if found.name == name]
     labels = list(filter(is_human, named))
     verdicts = {found.assessment_id for found in named if not is_human(found)}
     corrects_a_judge = any(label.overrides in verdicts for label in labels)
@@ -260,7 +270,7 @@ def given_labels(info: TraceInfo, name: str, skips: Counter[Skip] | None = None)
     """Return every valid label, oldest first, including those that a later one has replaced."""
     skips = Counter() if skips is None else skips
     by_id = {assessment.assessment_id: assessment for assessment in info.assessments}
-    feedback = [f for f in _on_reply(info) if isinstance(f, Feedback) and is_valid(f)]
+    feedback = [f for f in on_reply(info) if isinstance(f, Feedback) and is_valid(f)]
     kinds, ours = kinds_by_name(name), [feedback_name(name, end) for end in ("_agrees", "_score")]
     given = []
     for place, found in enumerate(feedback):
@@ -272,7 +282,7 @@ def given_labels(info: TraceInfo, name: str, skips: Counter[Skip] | None = None)
         elif not is_human(found):
             # A scorer's own feedback is CODE too, but it comes from a run and corrects nothing.
             is_code = found.source.source_type != "LLM_JUDGE"
-            skips[NOT_HUMAN] += is_code and bool(found.overrides or not found.run_id)
+            skips[NOT_HUMAN] += is_code and bool(found.overrides or not is_from_a_scorer(found))
         elif (value := _one_value(found.value)) is None:
             skips[NO_VALUE] += 1
         else:

@@ -30,7 +30,7 @@ from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.tracking import compat
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 
-_CHUNK_INDEX = "chunk_index"
+CHUNK_INDEX = "chunk_index"
 _HOW_TO_LABEL = Message(
     "Put each label on the retriever span with the metadata chunk_index, or put a list there with "
     "one label for each chunk."
@@ -133,7 +133,7 @@ def _placed(feedback: Feedback, places: Sequence[_Place], trace: Trace) -> dict[
     inner = {span.span_id for span in trace.data.spans if span.parent_id is not None}
     if feedback.span_id in inner:
         places = [place for place in places if place[0] == feedback.span_id]
-    if (index := (feedback.metadata or {}).get(_CHUNK_INDEX)) is not None:
+    if (index := (feedback.metadata or {}).get(CHUNK_INDEX)) is not None:
         places = [place for place in places if str(place[1]) == str(index)]
     values = feedback.value if isinstance(feedback.value, list) else [feedback.value]
     if len(values) != len(places):

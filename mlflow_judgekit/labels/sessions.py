@@ -116,7 +116,7 @@ def _as_labelled(
     about = [found for info in infos for found in session_info(info).assessments]
     whole = replace(infos[0], assessments=about)
     lengths = {
-        found.assessment_id: _turns_seen(found, infos)
+        found.assessment_id: turns_seen(found, infos)
         for found in filter(assessments.is_human, about)
         if found.name in kinds_by_name(name) and assessments.is_valid(found)
     }
@@ -127,7 +127,7 @@ def _as_labelled(
     return infos[:longest] if longest <= len(infos) else [], current
 
 
-def _turns_seen(label: Any, infos: Sequence[TraceInfo]) -> int:
+def turns_seen(label: Any, infos: Sequence[TraceInfo]) -> int:
     """A reviewer saw the turns that had ended by then. A label from a file says how many it had."""
     stated = (label.metadata or {}).get(TURNS_SEEN, "")
     if stated.isdecimal() and assessments.is_as_imported(label):

@@ -53,6 +53,11 @@ def stability_note(agreement: Agreement) -> Note:
         return Note(Message("One run cannot show how much the judge varies between runs."))
     if agreement.flip_rate is None:
         return Note(agreement.undefined["flip_rate"])
+    if not agreement.kappa_runs:
+        share = percent(agreement.flip_rate)
+        return Note(
+            Message("Its verdict changed on {share} of the traces that have several.", share=share)
+        )
     if not agreement.flip_rate:
         return Note(Message("Over {runs:,} runs its verdict never changed.", runs=runs))
     flips = Message(

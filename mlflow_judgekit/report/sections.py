@@ -276,6 +276,13 @@ def reuse_note(reused: int) -> list[Block]:
 def usage_note(usage: Usage) -> Note:
     if usage.reused and not usage.verdicts:
         return Note(joined(Message("It took no call."), reuse_sentence(usage.reused)))
+    if usage.recorded and usage.recorded == usage.verdicts:
+        text = plural(
+            "It used {n:,} verdict that was recorded on the traces, and called no model.",
+            "It used {n:,} verdicts that were recorded on the traces, and called no model.",
+            n=usage.recorded,
+        )
+        return Note(text)
     sentences = [plural("It took {n:,} verdict.", "It took {n:,} verdicts.", n=usage.verdicts)]
     if usage.reused:
         sentences.append(reuse_sentence(usage.reused))

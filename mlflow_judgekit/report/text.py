@@ -66,9 +66,9 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def command(verb: str, name: str | None) -> str:
+def command(verb: str, name: str | None, *options: str) -> str:
     """Spell a command for a sentence, so that it runs as printed."""
-    return f"`judgekit {verb} {shlex.quote(name or 'NAME')}`"
+    return f"`judgekit {verb} {shlex.join([name or 'NAME', *options])}`"
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,8 @@ class Commands:
     labels_name: str = "NAME"
     # What follows `--labels`, unless the labels are stored under the judge's own name.
     labels: str | None = None
+    # Only recorded verdicts are graded, so a new label helps only on a trace that has one.
+    recorded: bool = False
 
     @classmethod
     def for_labels(cls, name: str, traces_in: str | None) -> "Commands":
@@ -91,7 +93,7 @@ class Commands:
 
     @property
     def review(self) -> str:
-        return command("review", self.labels_name)
+        return command("review", self.labels_name, *["--recorded"] * self.recorded)
 
     def pick(self, way: str) -> str:
         return f"`{shlex.join(['judgekit', 'review', self.labels_name, '--pick', way])}`"

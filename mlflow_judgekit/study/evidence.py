@@ -26,6 +26,7 @@ from mlflow_judgekit.core.table import Column, VerdictTable, twins_of
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.study.held_out import ByContent, held_out_of, is_outdated
 from mlflow_judgekit.study.lineage import Lineage
+from mlflow_judgekit.study.recorded.uneven import for_uneven_counts
 from mlflow_judgekit.study.reviewers import Consensus
 from mlflow_judgekit.study.revisions import Revisions, evenly_revised
 from mlflow_judgekit.tracking.formats import PooledTrace
@@ -113,7 +114,8 @@ class Evidence:
 def agreement_of(table: VerdictTable, column: int = 0, **options: Any) -> stats.Agreement:
     """Measure one judge on every case of a table, whether or not it is evidence."""
     runs = table.runs(column)
-    return stats.agreement(table.human, runs, scale=table.scale, groups=table.groups, **options)
+    figures = stats.agreement(table.human, runs, scale=table.scale, groups=table.groups, **options)
+    return figures if options else for_uneven_counts(figures, table, column)
 
 
 def evidence_in(

@@ -24,6 +24,7 @@ from mlflow_judgekit.judges.rubric_prompt import split_rationale
 from mlflow_judgekit.report.text import NO_VERDICT, number
 from mlflow_judgekit.study.derived import usage_of
 from mlflow_judgekit.study.job import Job, StudiedJudge
+from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.score_scale import ScoreScale
 from mlflow_judgekit.tracking.runs import Run
 
@@ -34,8 +35,13 @@ class Grader:
     """The judge or the rubric that a verb was given."""
 
     def __init__(
-        self, judge: JudgeLike | Criteria, scale: Sequence[float] | None, passing: object = None
+        self,
+        judge: JudgeLike | Criteria,
+        scale: Sequence[float] | None,
+        passing: object = None,
+        recordings: Recordings | None = None,
     ) -> None:
+        self.recordings = recordings
         found = resolve_judge_or_rubric(judge)
         self.name: str = found.name
         self.is_rubric = isinstance(found, Criteria)
@@ -70,8 +76,11 @@ class Grader:
     def row_id(self, case: Case) -> str:
         """Return the id that a case shares with all those that look the same to the judges.
 
-        Such cases are judged once, so that a judge's own noise cannot tell them apart.
+        Such cases are judged once, so that a judge's own noise cannot tell them apart. A
+        recorded verdict, though, belongs to its own trace.
         """
+        if self.recordings:
+            return case.id
         reads_traces = any(fields.uses_trace for fields in self._fields)
         return f"{case.content} {case.trace_id}" if reads_traces else case.content
 
@@ -135,7 +144,8 @@ def shared_job(
 ) -> Job:
     # Stored journals are named by one digest of all the criteria, so `Job` must add no other.
     digests = [judge.info.digest for grader in graders for judge in grader.judges.values()]
-    return Job(f"{verb} {digest(digests)}", (), concurrency, max_calls)
+    task = f"{verb} {digest(digests)}"
+    return Job(task, (), concurrency, max_calls, recordings=graders[0].recordings)
 
 
 @dataclass(frozen=True)

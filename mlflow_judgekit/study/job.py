@@ -25,6 +25,7 @@ from mlflow_judgekit.judges.registry import JudgeLike, identify_registered, reso
 from mlflow_judgekit.study.derived import as_answered, as_asked
 from mlflow_judgekit.study.edits import edited_after
 from mlflow_judgekit.study.lineage import Lineage, lineage_of
+from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.tracking.runs import Run, logged_run
 
 _ANSWERS_WATCHED = 200
@@ -107,6 +108,7 @@ class Job:
     `task` names the verb and its subject. With the judges' digests, it names the journal, so that
     a job which was cut short continues where it stopped. With `reuse`, a model's verdicts from the
     last hour stand in for calls. Without it, what the job pays for can still be reused by others.
+    With `recordings`, the traces answer every batch, and no judge is called.
     """
 
     def __init__(
@@ -117,8 +119,9 @@ class Job:
         max_calls: int | None = None,
         *,
         reuse: bool = False,
+        recordings: Recordings | None = None,
     ) -> None:
-        self._judges, self._may_reuse = judges, reuse
+        self._judges, self._may_reuse, self._recordings = judges, reuse, recordings
         name = " ".join([task, *(judge.asked_digest for judge in judges)])
         self._runner = Runner(name, concurrency, max_calls, reuse=reuse)
 
@@ -140,20 +143,29 @@ class Job:
         return self._runner.reused
 
     def can_afford(self, batches: Sequence[Batch]) -> bool:
-        return self._runner.can_afford(list(map(as_asked, batches)))
+        return self._runner.can_afford(list(map(as_asked, self._to_call(batches))))
 
     def check(self, batches: Sequence[Batch], possible: Sequence[Batch] = ()) -> None:
         """Refuse what cannot be run or afforded. Call it first, so that a refusal leaves no run.
 
         A dry run ends here. `possible` tells it what the verb may go on to ask.
         """
-        stop_if_dry_run(batches, possible, reuse=self._may_reuse)
-        self._runner.check(list(map(as_asked, batches)))
+        stop_if_dry_run(self._to_call(batches), self._to_call(possible), reuse=self._may_reuse)
+        asked = list(map(as_asked, batches))
+        if not self._recordings:
+            self._runner.check(asked)
 
     def prepare(self, batch: Batch) -> None:
         """Refuse a judge that cannot be called, whatever the budget. It makes no call."""
         if not is_dry_run():
             self._runner.count([batch])
+
+    def repeats_in(self, batch: Batch) -> int:
+        """Return the most verdicts that one of the batch's cases gets."""
+        if not self._recordings:
+            return batch.repeats
+        (verdicts,) = self._recordings.answer([replace(as_asked(batch), on_case=None)])
+        return max(map(len, verdicts.values()))
 
     def keep_journal(self) -> None:
         """Leave the job unfinished, so that running it again pays only for what is missing."""
@@ -161,10 +173,11 @@ class Job:
 
     def ask(self, *batches: Batch) -> list[Column]:
         """Return a column of verdicts for each batch. All of them are in flight together."""
-        stop_if_dry_run(batches, reuse=self._may_reuse)
+        stop_if_dry_run(self._to_call(batches), reuse=self._may_reuse)
         for judge in self._judges:
             batches = tuple(map(judge.watching, batches))
-        answers = map(as_answered, batches, self._runner.score_many(list(map(as_asked, batches))))
+        answer = self._recordings.answer if self._recordings else self._runner.score_many
+        answers = map(as_answered, batches, answer(list(map(as_asked, batches))))
         return [self._column(batch.judge, v) for batch, v in zip(batches, answers, strict=True)]
 
     def run(
@@ -186,9 +199,14 @@ class Job:
             info, prefix = judge.info, f"{judge.criterion}/" if judge.criterion and name else ""
             own = {"judge": info.name, "judge_version": info.version, "judge_digest": info.digest}
             all_params |= {prefix + k: v for k, v in {**own, "model": info.model}.items()}
+        if self._recordings:
+            all_params["recorded"] = True
         digests = " ".join(judge.info.digest for judge in judges)
         tags = {"judge": name or judges[0].info.name, "digest": digests}
         return logged_run(kind, title, params=all_params, tags=tags, experiment_id=experiment_id)
+
+    def _to_call(self, batches: Sequence[Batch]) -> Sequence[Batch]:
+        return () if self._recordings else batches
 
     def _column(self, scorer: Scorer, verdicts: Any) -> Column:
         for judge in self._judges:

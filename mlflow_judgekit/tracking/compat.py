@@ -59,6 +59,7 @@ PRIVATE_NAMES = {
     "notebook_workspace_url": (_DATABRICKS, "get_workspace_url"),
     "request_workspace": ("mlflow.utils.workspace_context", "get_request_workspace"),
     "review_queues": ("mlflow.genai.review_queues", ""),
+    "scorer_digest": ("mlflow.genai.scorers.scorer_utils", "get_scorer_definition_digest"),
     "scorer_versions": ("mlflow.genai.scorers.registry", "list_scorer_versions"),
     "workspace_in_secrets": (_DATABRICKS, "get_workspace_info_from_databricks_secrets"),
 }

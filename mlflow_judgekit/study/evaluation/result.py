@@ -85,7 +85,8 @@ class Evaluation(stats.Agreement, Result):
         """How a command names this judge and these labels."""
         judge = self.judge.name if self.judge.version else "JUDGE.yaml"
         labels = None if self.labels_name == self.judge.name else self.labels_name
-        return Commands(judge, self.labels_name, labels if self.context.traces_in else "FILE")
+        labels = labels if self.context.traces_in else "FILE"
+        return Commands(judge, self.labels_name, labels, recorded=bool(self.usage.recorded))
 
     def labels(self) -> LabelSet:
         """Return the labels as they were."""

@@ -33,6 +33,7 @@ from mlflow_judgekit.study.failures import JudgeFailures
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.label_history import LabelHistory
 from mlflow_judgekit.study.listing import usual_verdict
+from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.reviewers import shared_votes
 from mlflow_judgekit.study.sample import Sample, shared_labels
 from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name, shown_in_comparison
@@ -77,6 +78,7 @@ def evaluate_samples(
     max_calls: int | None,
     by: Sequence[str] | None,
     failures: JudgeFailures | None = None,
+    recordings: Recordings | None = None,
 ) -> list[Evaluation]:
     """Evaluate the judges in turn, under one budget. If one fails, the earlier runs stay whole.
 
@@ -84,7 +86,8 @@ def evaluate_samples(
     """
     judges, by = list(map(with_earlier_folds, judges)), _checked_tags(by, samples)
     batches = batches_for(judges, samples, repeats)
-    with Job(f"evaluate {samples[0].labels.name}", judges, concurrency, max_calls) as job:
+    task = f"evaluate {samples[0].labels.name}"
+    with Job(task, judges, concurrency, max_calls, recordings=recordings) as job:
         if failures:
             apart = zip(judges, samples, batches, strict=True)
             tasks = [partial(_evaluate_alone, job, *each, by) for each in apart]
@@ -163,7 +166,7 @@ def _evaluate(
         judge, answered = with_chosen_threshold(judge, sample, answered)
     info, labels = judge.info, sample.labels
     blank = judge.blank_column(sample.cases, labels.experiment_id)
-    params = {"labels": labels.name, "repeats": batch.repeats}
+    params = {"labels": labels.name, "repeats": job.repeats_in(batch)}
     shown = shown_in_comparison(sample.cases)
     with (
         job.run("evaluation", info.label, labels.experiment_id, params, about=[judge]) as run,

@@ -15,6 +15,7 @@ from mlflow_judgekit.study.evaluation.label_notes import change_notes, second_lo
 from mlflow_judgekit.study.evaluation.result import Evaluation
 from mlflow_judgekit.study.evidence import OUTDATED
 from mlflow_judgekit.study.labels_needed import ToMeasure, labels_needed
+from mlflow_judgekit.study.recorded.notes import recorded_notes
 from mlflow_judgekit.study.reviewers import (
     Consensus,
     apart_notes,
@@ -115,7 +116,8 @@ def _headline(result: Evaluation) -> Headline:
 
 def _own_step(result: Evaluation, headline: Headline) -> Message | None:
     """Return the next step for a judge that the usual commands would refuse."""
-    is_special = "source" in result.judge.definition or any(map(is_chunk, result.table.cases))
+    is_special = not {"source", "recorded"}.isdisjoint(result.judge.definition)
+    is_special |= any(map(is_chunk, result.table.cases))
     figures = result.evidence.figures
     if not (is_special and figures) or figures.error_rate > MAX_MISSING:
         return None
@@ -155,6 +157,7 @@ def _why_flattered(result: Evaluation) -> Message:
 def _caveats(result: Evaluation) -> list[Block]:
     notes = blocks.basis_note(result.basis) if result.evidence.figures else []
     notes += blocks.threshold_note(result.threshold)
+    notes += recorded_notes(result.table)
     if result.held_out:
         flattered = Message(
             "Unless marked, the figures below are the judge's own verdicts on all {n:,} traces. It "

@@ -12,6 +12,8 @@ from mlflow_judgekit.judges.passing import passing_of
 from mlflow_judgekit.study.evaluation import Evaluation, evaluations_of, load_evaluation
 from mlflow_judgekit.study.evidence import Evidence
 from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.recorded.labelled import recorded_sample
+from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.sample import Sample
 
 
@@ -28,11 +30,18 @@ class Labelled:
     evidence: Evidence
 
 
-def labelled_for(judge: StudiedJudge, labels: Any, evaluation: Evaluation | str | None) -> Labelled:
+def labelled_for(
+    judge: StudiedJudge,
+    labels: Any,
+    evaluation: Evaluation | str | None,
+    recordings: Recordings | None,
+) -> Labelled:
     if evaluation:
         found = _from_evaluation(judge, labels, evaluation)
     else:
         sample = Sample.for_judge(judge.scorer, labels)
+        if recordings:
+            sample = recorded_sample(recordings, judge, sample)
         ties = [case.id for case in sample.ties]
         evidence = sample.evidence_for([judge])
         found = Labelled(sample.labels.name, sample.cases, ties, sample.skipped, evidence)

@@ -31,6 +31,8 @@ class Estimate(stats.CorrectedRate, Result):
     timezone: str | None
     periods: Sequence[Period]
     trend: Trend | None
+    # With `recorded`, how many traces have no verdict of this judge, and so were left out.
+    unrecorded: int
     # All the labels and traces that were left out.
     skipped: Sequence[Skipped]
     usage: Usage

@@ -18,6 +18,7 @@ from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.rechecking import rechecks, require_unchanged
+from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.tracking.formats import StoredTable
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
@@ -30,6 +31,7 @@ from mlflow_judgekit.workflows.estimate.counting import (
 from mlflow_judgekit.workflows.estimate.labelled import Labelled, labelled_for
 from mlflow_judgekit.workflows.estimate.periods import period_starts, rates_by_period
 from mlflow_judgekit.workflows.estimate.result import Estimate
+from mlflow_judgekit.workflows.estimate.source import source_of_traffic
 from mlflow_judgekit.workflows.estimate.traffic import Traffic, traffic_for
 
 # With fewer labels of either kind, a corrected rate's interval would span nearly every rate.
@@ -45,6 +47,7 @@ def estimate(
     judge: JudgeLike,
     traces: Any = None,
     *,
+    recorded: bool = False,
     labels: Any = None,
     evaluation: Evaluation | str | None = None,
     random_sample: bool | None = None,
@@ -62,6 +65,8 @@ def estimate(
     Args:
         judge: A judge that answers pass or fail, or its name or YAML file.
         traces: A file, a DataFrame or a list of traces. By default, the active experiment's.
+        recorded: Use the verdicts that monitoring or `mlflow.genai.evaluate` put on the traces, and
+            call no model. Traces without one are left out.
         labels: As for `evaluate`. By default, the labels that bear the judge's name.
         evaluation: An evaluation of this very judge, or its run id. Its verdicts on the labels are
             used, which saves those calls.
@@ -89,10 +94,12 @@ def estimate(
         raise InputError(
             "random_sample must be True, False or None, not {given!r}.", given=random_sample
         )
-    studied = StudiedJudge(judge, passing=passing)
+    recordings = Recordings.if_wanted(recorded)
+    studied = StudiedJudge(recordings.judges(judge) if recordings else judge, passing=passing)
     require_single_replies(studied.scorer)
-    labelled = labelled_for(studied, labels, evaluation)
-    traffic = traffic_for(traces, options, labelled, random_sample, sample)
+    labelled = labelled_for(studied, labels, evaluation, recordings)
+    source = source_of_traffic(studied, traces, options, labelled.name, recordings)
+    traffic = traffic_for(source, labelled, random_sample, sample)
     _require_enough_labels(traffic, labelled)
     starts = period_starts([*traffic.known, *traffic.to_score], by, timezone) if by else None
     table, counting = traffic.labelled, {case.id for case in labelled.evidence.table.cases}
@@ -105,7 +112,8 @@ def estimate(
     title = Message("Pass rate by {judge}", judge=studied.info.label)
     params = {"labels": labelled.name, "by": by, "sample": sample, **options}
 
-    with Job("estimate", [studied], concurrency, max_calls, reuse=not fresh) as job:
+    job = Job("estimate", [studied], concurrency, max_calls, reuse=not fresh, recordings=recordings)
+    with job:
         job.check([on_labels, on_held_out, on_traces])
         paid, present = job.ask(on_labels, on_held_out)
         require_unchanged(labelled.evidence, [present])
@@ -139,6 +147,7 @@ def estimate(
                 timezone=timezone if by else None,
                 periods=periods,
                 trend=trend,
+                unrecorded=source.unrecorded,
                 skipped=traffic.skipped,
                 missing_verdicts=missing,
                 usage=Usage.of(row[0] for row in rows),

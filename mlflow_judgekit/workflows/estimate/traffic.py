@@ -2,9 +2,8 @@
 
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from mlflow_judgekit.core.case import RANDOM, Case
 from mlflow_judgekit.core.errors import InputError, require_count
@@ -12,13 +11,11 @@ from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skip, Skipped, tally
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.labels import assessments
-from mlflow_judgekit.labels.labelset import LabelSet
-from mlflow_judgekit.labels.loading import NOT_TRAFFIC
-from mlflow_judgekit.labels.resolve import resolve_cases
 from mlflow_judgekit.labels.sampling import draw_order
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.tracking.store import store_errors
 from mlflow_judgekit.workflows.estimate.labelled import Labelled
+from mlflow_judgekit.workflows.estimate.source import Source
 
 # A draw still stands for the traffic if it missed up to this share, such as the newest traces.
 MAX_SHARE_MISSED = 0.05
@@ -50,35 +47,29 @@ class Traffic:
 
 
 def traffic_for(
-    traces: Any,
-    options: Mapping[str, Any],
-    labelled: Labelled,
-    random_sample: bool | None,
-    sample: int | None,
+    source: Source, labelled: Labelled, random_sample: bool | None, sample: int | None
 ) -> Traffic:
-    """The arguments are those of `estimate`."""
+    """The last two arguments are those of `estimate`."""
     if sample is not None:
         require_count("sample", sample)
-    source = resolve_cases(traces, labelled.name, options)
-    imported = _imported_with_label(source) if traces is None else set()
-    cases = [case for case in source.examples if case.id not in imported]
-    skips = Counter({(skip.cause, skip.remedy): skip.count for skip in source.skipped})
-    skips[NOT_TRAFFIC] += len(imported)
-
+    cases, skips = source.cases, Counter(source.skips)
     table, inside = labelled.evidence.table, _ids_among(labelled.cases, cases)
     if random_sample is None:
-        drawn = _random_sample(cases, inside, labelled, source.experiment_id, skips)
+        drawn = _random_sample(source, inside, labelled, skips)
         table, random_sample = replace(table, cases=drawn or table.cases), bool(drawn)
     known = [case for case in table.cases if case.id in inside]
     # Other labelled traces are scored like any trace. They were chosen for a cause, so the rest of
     # the traffic would not be typical without them.
     known_ids = {case.id for case in known}
     to_score = [case for case in cases if case.id not in known_ids]
+    known, to_score = (
+        [c for c in part if c.id not in source.surplus] for part in (known, to_score)
+    )
     if not to_score and not (random_sample and known):
         raise InputError(
             "There is no unlabelled trace to score, among {count:,} found. Give a file of "
             "unlabelled replies, or check the experiment and the filters.",
-            count=len(source.examples),
+            count=source.found,
         )
     if sample is not None and sample < len(to_score):
         skips[_NOT_SCORED] += len(to_score) - sample
@@ -104,17 +95,14 @@ def _ids_among(labelled: Sequence[Case], cases: Sequence[Case]) -> set[str]:
 
 
 def _random_sample(
-    cases: Sequence[Case],
-    inside: set[str],
-    labelled: Labelled,
-    experiment_id: str | None,
-    skips: Counter[Skip],
+    source: Source, inside: set[str], labelled: Labelled, skips: Counter[Skip]
 ) -> list[Case]:
-    """Return the labelled cases that are shown to be a random sample of `cases`, if enough are."""
+    """Return the labelled cases that are shown to be a random sample of it, if enough are."""
     if not inside:
         return []
     evidence, ties = labelled.evidence.table.cases, set(labelled.ties)
-    if all(case.id in inside or case.id in ties for case in cases):
+    cases, experiment_id = source.cases, source.experiment_id
+    if not source.unrecorded and all(case.id in inside or case.id in ties for case in cases):
         # With every trace labelled, it no longer matters why each one was.
         return [case for case in labelled.cases if case.id in inside]
     reached = {case.id for case in evidence} & inside | ties | _drawn(labelled.name, experiment_id)
@@ -150,16 +138,3 @@ def _drawn(name: str, experiment_id: str | None) -> set[str]:
     tag = assessments.picked_tag(name)
     infos = TraceStore(experiment_id).search(Selection(), f"tags.`{tag}` = '{RANDOM}'")
     return {info.trace_id for info in infos if info.tags.get(tag) == RANDOM}
-
-
-@store_errors()
-def _imported_with_label(source: LabelSet) -> set[str]:
-    """Return the ids of the rows that came with their label, which may have been curated."""
-    if source.experiment_id is None or not source.labelled:
-        return set()
-    infos = TraceStore(source.experiment_id).search(
-        Selection(), *assessments.label_hints(source.name)
-    )
-    awaited = assessments.awaited_tag(source.name)
-    ids = {i.trace_id for i in infos if assessments.IMPORTED in i.tags and awaited not in i.tags}
-    return ids & {case.id for case in source if case.picked == RANDOM}

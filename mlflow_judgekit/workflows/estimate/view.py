@@ -18,6 +18,7 @@ from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.sections import usage_note
 from mlflow_judgekit.report.text import percent
 from mlflow_judgekit.study.blocks import basis_note, run_link
+from mlflow_judgekit.study.recorded.notes import unknown_version_note
 from mlflow_judgekit.workflows.estimate.result import Estimate
 
 
@@ -26,6 +27,8 @@ def _document(result: Estimate) -> Document:
     blocks = [
         _headline(result),
         _method_note(result),
+        *unknown_version_note(result.judge),
+        *_unrecorded_note(result),
         *basis_note(result.basis),
         *correction_blocks(result.corrections),
         *(_period_blocks(result) if result.periods else []),
@@ -73,6 +76,17 @@ def _method_note(result: Estimate) -> Note:
         worth=result.effective_labels,
     )
     return Note(joined(method, result.assumption))
+
+
+def _unrecorded_note(result: Estimate) -> list[Block]:
+    text = plural(
+        "{n:,} trace has no recorded verdict of this judge. The rate holds for it too only if the "
+        "judge scored a random sample, with no filter and over the whole period.",
+        "{n:,} traces have no recorded verdict of this judge. The rate holds for them too only if "
+        "the judge scored a random sample, with no filter and over the whole period.",
+        n=result.unrecorded,
+    )
+    return [Note(text)] if result.unrecorded else []
 
 
 def _period_blocks(result: Estimate) -> list[Block]:

@@ -12,6 +12,8 @@ from mlflow_judgekit.study.evaluation import (
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.panel import Judges, is_list, members_of
 from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.recorded.labelled import recorded_sample
+from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.sample import Sample, shared_labels
 from mlflow_judgekit.workflows.evaluate.several import own_samples, summarise_all
 
@@ -21,6 +23,7 @@ def evaluate(
     judge: Judges,
     labels: Any = None,
     *,
+    recorded: bool = False,
     repeats: int = 5,
     concurrency: int | None = None,
     max_calls: int | None = None,
@@ -39,7 +42,10 @@ def evaluate(
         labels: A label set, a label name, a file, a DataFrame or a list of traces. By default, the
             labels that bear the judge's name in the active experiment. For several judges, a
             table has a column named after each judge or criterion; `{name: labels}` works too.
-        repeats: How many times the judge is asked about each case.
+        recorded: Use the verdicts that monitoring or `mlflow.genai.evaluate` put on the traces, and
+            call no model. The judge may then be just the name of its feedback.
+        repeats: How many times the judge is asked about each case. With `recorded`, the most
+            verdicts to use from one trace.
         concurrency: The most calls in flight. By default it starts low and rises by itself.
         max_calls: A hard limit on model calls, retries included.
         by: The tags to slice the figures by. By default, every tag that groups the cases.
@@ -59,14 +65,20 @@ def evaluate(
         >>> evaluation = jk.evaluate("refund_policy", repeats=3)
         >>> evaluation.show()
     """
+    if recordings := Recordings.if_wanted(recorded):
+        judge = recordings.judges(judge)
     judges = _judges(judge, passing, threshold, order, criteria)
+    samples = _samples(judge, judges, labels, classes)
+    if recordings:
+        samples = [recorded_sample(recordings, *pair) for pair in zip(judges, samples, strict=True)]
     evaluations = evaluate_samples(
         judges,
-        _samples(judge, judges, labels, classes),
+        samples,
         repeats=repeats,
         concurrency=concurrency,
         max_calls=max_calls,
         by=by,
+        recordings=recordings,
     )
     return summarise_all(judges, evaluations) if _are_several(judge, judges) else evaluations[0]
 

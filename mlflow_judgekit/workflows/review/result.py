@@ -72,4 +72,6 @@ class Review(Result):
     run_id: str | None = None
     # The items are whole conversations, which are listed and not queued.
     sessions: bool = False
+    # They were chosen among the traces that have recorded verdicts.
+    recorded: bool = False
     commands: PairCommands | None = field(default=None, metadata=UNLISTED)

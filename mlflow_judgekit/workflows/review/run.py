@@ -1,5 +1,6 @@
 """Find traces to label, and put them in a review queue."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.case import RANDOM, VOTE
+from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.skipped import tally
+from mlflow_judgekit.core.skipped import Skip, tally
 from mlflow_judgekit.core.table import missing_in
 from mlflow_judgekit.labels.labelset import require_name
 from mlflow_judgekit.labels.queues import add_to_queue
@@ -20,6 +22,7 @@ from mlflow_judgekit.study.asking import criteria_of_rubric, latest_version, sca
 from mlflow_judgekit.study.draws import RUN_KIND
 from mlflow_judgekit.study.job import Job
 from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.tracking.links import queue_url
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 from mlflow_judgekit.workflows.review.disagreements import draw_disagreements
@@ -43,6 +46,7 @@ def review(
     pick: str = RANDOM,
     n: int = 20,
     judges: Any = None,
+    recorded: bool = False,
     pool: int | None = None,
     repeats: int | None = None,
     queue: str | None = None,
@@ -73,6 +77,8 @@ def review(
             or evaluations or their run ids, which take no call. By default, the latest version of
             the judge `name`, or its last two. For "second-look": an evaluation, or the judge whose
             latest one to use. By default, the latest evaluation of these labels.
+        recorded: Choose only among the traces on which monitoring or `mlflow.genai.evaluate` put
+            the judges' verdicts, and go by those. No model is called.
         pool: The most unlabelled traces to run the judges on. It is 100 by default, or 300 for a
             draw between two judges, which stops once it has found `n`.
         repeats: How many times each judge is asked about each trace. It is 5 by default, or 1 for
@@ -107,7 +113,9 @@ def review(
     for option, count in {"pool": pool, "repeats": repeats}.items():
         if count is not None:
             require_count(option, count)
-    sides, selection = open_sides(name, pick, judges), Selection(tags, since, until, filter_string)
+    recordings = Recordings.if_wanted(recorded)
+    sides = open_sides(name, pick, judges, recordings)
+    selection = Selection(tags, since, until, filter_string)
     pool = pool or (DRAW_POOL if sides.commands else POOL)
     repeats = repeats or (DRAW_REPEATS if sides.commands else REPEATS)
     queue = queue or (name if pick == RANDOM else f"{name} ({_QUEUE_TITLES.get(pick, pick)})")
@@ -118,17 +126,24 @@ def review(
         name, *also = (criteria_of_rubric(store, name) if pick == RANDOM else []) or [name]
         sight = sight_of(name, sides)
         scale = scale_to_ask_on(store, name, classes, passing, sides.judges, sides.evaluations)
-        search = Search(
-            store, name, selection, scale, unanswered=bool(sight and not sight.needs_reply)
-        )
+        skips: Counter[Skip] = Counter()
+        if recordings:
+            scorers, least = [judge.scorer for judge in sides.judges], 2 if pick == "flips" else 1
+            selection, skips = recordings.to_draw_from(scorers, selection, least)
+            stop_if_dry_run()
+        unanswered = bool(sight and not sight.needs_reply)
+        search = Search(store, name, selection, scale, skips, unanswered=unanswered)
         if sessions or (sight and sight.conversations):
             return review_sessions(replace(search, sessions=True), pick, sides, n)
         # This also finds out, before any call, whether the store has review queues.
         waiting = Waiting(store, stored_name(name, kind), queue)
         search = replace(search, is_waiting=waiting.is_anywhere)
         shown = [judge.scorer for judge in latest_version(name) or sides.judges[:1]]
-        target = _Queue(search, waiting, pick, kind, queue, reviewers, grant_access, also, shown)
-        with Job(f"review {pick} {repeats}", sides.judges, concurrency, max_calls) as job:
+        target = _Queue(
+            search, waiting, pick, kind, queue, reviewers, grant_access, also, shown, recorded
+        )
+        task = f"review {pick} {repeats}"
+        with Job(task, sides.judges, concurrency, max_calls, recordings=recordings) as job:
             if sides.commands:
                 return _draw(target, job, sides, n, pool, repeats)
             found = _find(search, pick, job, sides, n, pool, repeats)
@@ -149,6 +164,7 @@ class _Queue:
     # The further labels to ask for, and the judge whose policy reviewers are shown.
     also: Sequence[str]
     judges: Sequence[Scorer]
+    recorded: bool
 
     def lacks(self, pick: Pick) -> bool:
         # A second opinion is asked for only once. Any other pick shows that its answer is missing.
@@ -175,6 +191,7 @@ class _Queue:
             considered=found.considered,
             promoted=found.promoted,
             calls=calls,
+            recorded=self.recorded,
             skipped=tally(search.skips),
             waiting=pending,
             missing_verdicts=tuple(missing_in(*search.asked, read=search.scale.read)),

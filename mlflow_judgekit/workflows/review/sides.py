@@ -1,6 +1,6 @@
 """The judges that a review goes by, and the scale on which it asks people."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,11 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.judges.registry import judge_versions
 from mlflow_judgekit.report.text import command
 from mlflow_judgekit.study.asking import latest_version
-from mlflow_judgekit.study.evaluation import Evaluation, load_evaluation, open_side
+from mlflow_judgekit.study.evaluation import Evaluation, is_run_id, load_evaluation, open_side
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.pairs import PairCommands, aligned_pair
+from mlflow_judgekit.study.panel import members_of
+from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.visible import Sight
 from mlflow_judgekit.tracking.runs import find_runs
 from mlflow_judgekit.tracking.store import store_errors
@@ -28,11 +30,13 @@ class Sides:
     commands: PairCommands | None = None
 
 
-def open_sides(name: str, pick: str, judges: Any) -> Sides:
+def open_sides(name: str, pick: str, judges: Any, recordings: Recordings | None = None) -> Sides:
     given = list(judges) if isinstance(judges, list | tuple) else [] if judges is None else [judges]
-    if pick == LOOK_AGAIN:
+    if recordings:
+        given = _with_recorded_verdicts(recordings, name, pick, given)
+    elif pick == LOOK_AGAIN:
         return Sides(evaluations=[_evaluation_to_go_by(name, given)])
-    if pick in (RANDOM, CONFLICTS):
+    elif pick in (RANDOM, CONFLICTS):
         if given:
             raise InputError(
                 "Picking by {pick} runs no judge. Pick by flips or disagree.", pick=pick
@@ -58,6 +62,22 @@ def open_sides(name: str, pick: str, judges: Any) -> Sides:
     if pick != "disagree" or len(studied) != 2 or any(j.lineage.unexplained for j in studied):
         return Sides(studied, evaluations)
     return Sides(studied, commands=PairCommands.of_judges(name, given, [j.info for j in studied]))
+
+
+def _with_recorded_verdicts(
+    recordings: Recordings, name: str, pick: str, given: list[Any]
+) -> list[Any]:
+    """Even a random draw has a judge here, since it is among the traces that the judge scored."""
+    has_runs = any(isinstance(side, Evaluation) or is_run_id(side) for side in given)
+    if has_runs or pick in (CONFLICTS, LOOK_AGAIN):
+        raise InputError(
+            "This pick goes by labels or by a run, and not by the verdicts on the traces. Drop "
+            "--recorded (recorded= in Python)."
+        )
+    if pick == "disagree":
+        return list(recordings.judges(given))
+    members = members_of(recordings.judges(given or [name]), None, prefer_judges=True)
+    return [judge for m in members for judge in (m.values() if isinstance(m, Mapping) else [m])]
 
 
 def _evaluation_to_go_by(name: str, given: Sequence[Any]) -> Evaluation:

@@ -87,7 +87,7 @@ def _headline(review: Review) -> Headline:
         how = Message(
             "The pick was by {pick}, among {total:,}.", pick=review.pick, total=review.considered
         )
-    evaluate = command("evaluate", review.name)
+    evaluate = command("evaluate", review.name, *["--recorded"] * review.recorded)
     step = Message("Once they are answered, run {evaluate}.", evaluate=evaluate)
     return Headline(joined(queued, how), "good", step)
 

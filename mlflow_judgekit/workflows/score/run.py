@@ -22,6 +22,7 @@ from mlflow_judgekit.study.last_measured import last_measured
 from mlflow_judgekit.study.listing import listed
 from mlflow_judgekit.study.panel import Judges, is_list, members_of
 from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name
 from mlflow_judgekit.tracking.links import run_url, trace_url
 from mlflow_judgekit.tracking.runs import Run
@@ -42,6 +43,7 @@ def score(
     judge: Judges,
     data: Any = None,
     *,
+    recorded: bool = False,
     rules: Rule | Sequence[Rule] | None = None,
     queue: str | bool = True,
     scale: Sequence[float] | None = None,
@@ -58,6 +60,8 @@ def score(
             registered name or the YAML file of one. Or a list of those, which share one budget.
         data: The answers: a file, a DataFrame, or a list of traces or of dicts. By default, the
             experiment's traces.
+        recorded: Use the verdicts that monitoring or `mlflow.genai.evaluate` put on the traces, and
+            call no model. Traces without one are left out.
         rules: What sends an answer to people, in place of the default rules. Each is text such as
             "accuracy <= 3" or "tags.category = payments", or a function of an answer. An answer
             with no verdict or a high-risk tag is always sent.
@@ -81,14 +85,16 @@ def score(
     """
     if not isinstance(queue, str | bool) or (isinstance(queue, str) and not queue.strip()):
         raise InputError("queue must be a name, True or False, not {queue!r:.80}.", queue=queue)
-    graders = graders_for(members_of(judge, criteria), scale, passing)
+    if recordings := Recordings.if_wanted(recorded):
+        judge = recordings.judges(judge)
+    graders = graders_for(members_of(judge, criteria), scale, passing, recordings)
     routers = routers_for(graders, rules)
     if len(graders) > 1 and isinstance(queue, str):
         raise InputError(
             "Each judge has a queue of its own, 'NAME (routed)'. Drop the queue's name."
         )
     names = [name for grader in graders for name in grader.label_names]
-    source = _answers_in(without_labels(data, names), options)
+    source = _answers_in(without_labels(data, names), options, graders)
     with shared_job(graders, "score", concurrency, max_calls) as job:
         job.check([batch for grader in graders for batch in grader.batches(source.examples)])
         results = [_score(job, *each, source, queue) for each in zip(graders, routers, strict=True)]
@@ -149,8 +155,12 @@ def _score(job: Job, grader: Grader, router: Router, source: LabelSet, queue: st
     return result
 
 
-def _answers_in(data: Any, options: Mapping[str, Any]) -> LabelSet:
-    source = resolve_cases(data, options=options)
+def _answers_in(data: Any, options: Mapping[str, Any], graders: Sequence[Grader]) -> LabelSet:
+    if recordings := graders[0].recordings:
+        judges = [judge.scorer for grader in graders for judge in grader.judges.values()]
+        source = recordings.traffic(judges, data, None, options)
+    else:
+        source = resolve_cases(data, options=options)
     if any(case.outputs is not None for case in source.examples):
         return source
     if data is None:

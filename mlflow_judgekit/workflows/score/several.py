@@ -10,6 +10,7 @@ from mlflow_judgekit.judges.passing import declared_scale, lacks_direction
 from mlflow_judgekit.judges.rubric import Criteria
 from mlflow_judgekit.study.derived import usage_of
 from mlflow_judgekit.study.grading import Grader
+from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.workflows.score.result import Scores, SeveralScores
 from mlflow_judgekit.workflows.score.routing import Router, Rule, applies_to
 
@@ -17,7 +18,10 @@ _Option = TypeVar("_Option")
 
 
 def graders_for(
-    members: Sequence[Scorer | Criteria], scale: Sequence[float] | None, passing: object
+    members: Sequence[Scorer | Criteria],
+    scale: Sequence[float] | None,
+    passing: object,
+    recordings: Recordings | None,
 ) -> list[Grader]:
     """`scale` and `passing` go to the judges that need them or, if none does, to all."""
     names = [member.name for member in members]
@@ -33,7 +37,7 @@ def graders_for(
         passing,
         [lacks_direction(j) and own is None for j, own in zip(firsts, scales, strict=True)],
     )
-    return list(map(Grader, members, scales, directions))
+    return [Grader(*own, recordings) for own in zip(members, scales, directions, strict=True)]
 
 
 def routers_for(graders: Sequence[Grader], rules: Rule | Sequence[Rule] | None) -> list[Router]:

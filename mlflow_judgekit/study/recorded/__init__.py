@@ -1,0 +1,1 @@
+"""Verdicts that monitoring and `mlflow.genai.evaluate` have already put on traces."""
