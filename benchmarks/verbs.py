@@ -1,94 +1,70 @@
 """Times every verb through Python and the command, on SQLite and on a real MLflow server.
 
 The scripted judge answers at once, so the times are our own and MLflow's. Each verb makes the
-fewest repeats that it allows; `compare` and `gate` take stored evaluations.
+fewest repeats that it allows, and reuses no verdict; `compare` and `gate` take stored evaluations.
 """
 
-import csv
 import json
 import multiprocessing
 import os
-import random
+import shlex
 import subprocess
 import sys
 import time
-import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
+
+import psutil
 
 from benchmarks.common import fresh_store, loopback, parser, print_table
 from benchmarks.runner_common import in_new_process
+from benchmarks.workloads import WORKLOADS, script
 from testbed.endpoint import Endpoint
 from testbed.server import mlflow_server
 
+HERE = str(Path(__file__).parent.parent)
 JUDGEKIT = str(Path(sys.executable).with_name("judgekit"))
-GUIDELINE = "The amount includes shipping."
 WAYS = ("python sqlite", "command sqlite", "python server", "command server")
+# These store what the other verbs read, so they run whichever verbs are chosen.
+PREPARING = {
+    "rows": ("judge create", "labels import"),
+    "chats": ("judge create", "labels export"),
+    "sessions": ("judge create", "labels import"),
+}
 
 
-def script(call):
-    wrong = zlib.crc32(call.user.encode()) % 6 == 0 and GUIDELINE not in call.system
-    return "fail" if "[fail]" in call.user and not wrong else "pass"
+class Cost(NamedTuple):
+    seconds: float
+    client_cpu: float
+    server_cpu: float
+    requests: int
+
+    @property
+    def cpu(self):
+        return self.client_cpu + self.server_cpu
 
 
-def write_inputs(size):
-    """Recombine the English and Japanese examples into `size` distinct cases."""
-    import mlflow_judgekit as jk
-
-    paths = [jk.example_path(f"refund_{language}.csv") for language in ("en", "ja")]
-    shipped = [row for path in paths for row in csv.DictReader(path.open(encoding="utf-8"))]
-    dice = random.Random(size)
-    for name, more in (("labels", ["label", "reason", "judge"]), ("new", [])):
-        with open(f"{name}.csv", "w", encoding="utf-8", newline="") as file:
-            columns = ["id", "inputs", "outputs", "category", *more]
-            rows = csv.DictWriter(file, columns, extrasaction="ignore")
-            rows.writeheader()
-            for number in range(size):
-                asked, case = shipped[number * 7 % len(shipped)], dice.choice(shipped)
-                inputs, outputs = (
-                    f"#{number} {asked['inputs']}",
-                    f"{case['outputs']} [{case['label']}]",
-                )
-                judge = case["label"] if dice.random() < 0.8 else "pass"
-                own = {"id": number, "inputs": inputs, "outputs": outputs, "judge": judge}
-                rows.writerow(case | {"category": asked["category"]} | own)
-    for name, rule in (("a", "Be fair."), ("b", GUIDELINE)):
-        policy = {"name": "refund", "model": "openai:/gpt-5.4-mini", "rules": [rule]}
-        Path(f"{name}.yaml").write_text(json.dumps(policy))
+def spent_so_far(folder):
+    """The client is this process and its finished commands. Its live children are the server."""
+    server_cpu, log = 0, folder / "server.log"
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            server_cpu += sum(process.cpu_times()[:2])
+    requests = log.read_bytes().count(b" HTTP/1.1") if log.exists() else 0
+    return Cost(time.perf_counter(), sum(os.times()[:4]), server_cpu, requests)
 
 
-def steps(jk, runs):
-    """Each verb as a command line and as a Python call. `runs` holds the evaluations' ids."""
-    yield "judge create a.yaml", lambda: jk.register_judge("a.yaml")
-    yield (
-        "labels import labels.csv --judge refund",
-        lambda: jk.import_labels("labels.csv", "refund"),
-    )
-    yield "labels check refund", lambda: jk.check_labels("refund")
-    yield "labels export out.csv --judge refund", lambda: jk.export_labels("refund", "out.csv")
-    yield (
-        "agreement labels.csv --human label --judge judge",
-        lambda: jk.agreement("labels.csv", "label", "judge"),
-    )
-    yield "evaluate refund --repeats 1", lambda: jk.evaluate("refund", repeats=1)
-    runs.append(jk.evaluate("b.yaml", "labels.csv", repeats=1).run_id)
-    yield f"compare {runs[0]} {runs[1]}", lambda: jk.compare(*runs)
-    yield f"gate {runs[1]} --min-kappa 0", lambda: jk.gate(runs[1], min_kappa=0)
-    yield "history refund", lambda: jk.history("refund")
-    yield "review other", lambda: jk.review("other")
-    yield "probe refund", lambda: jk.probe("refund")
-    yield "estimate refund new.csv", lambda: jk.estimate("refund", "new.csv")
-    yield "regress refund labels.csv new.csv", lambda: jk.regress("refund", "labels.csv", "new.csv")
-    yield "score refund new.csv", lambda: jk.score("refund", "new.csv")
-    yield "cascade a.yaml b.yaml", lambda: jk.cascade("a.yaml", "b.yaml")
-    yield "align refund --guideline", lambda: jk.align("refund", guidelines=[GUIDELINE])
-
-
-def time_verbs(size, way):
+def time_verbs(checkout, data, size, way, verbs):
+    """Return the cost of each verb, in the version of the package that `checkout` holds."""
+    sys.path.insert(0, checkout)
+    os.environ["PYTHONPATH"] = checkout
     import mlflow
 
     import mlflow_judgekit as jk
 
+    assert Path(jk.__file__).is_relative_to(checkout), f"{checkout} is no checkout of the package."
     with ExitStack() as stack:
         folder = stack.enter_context(fresh_store())
         stack.callback(os.chdir, os.getcwd())
@@ -96,23 +72,29 @@ def time_verbs(size, way):
         if "server" in way:
             mlflow.set_tracking_uri(stack.enter_context(mlflow_server(folder)))
             mlflow.set_experiment("benchmark")
-        write_inputs(size)
-        seconds, runs = {}, []
-        for line, call in steps(jk, runs):
-            words = line.split() + [GUIDELINE] * line.endswith("--guideline")
-            started = time.perf_counter()
-            if "command" in way:
-                done = subprocess.run([JUDGEKIT, *words, "--json"], capture_output=True, text=True)
-                assert done.returncode == 0, done.stderr
-                result = json.loads(done.stdout)
-            else:
-                result = call()
+        database = folder / ("server.db" if "server" in way else "mlflow.db")
+        costs, runs = {}, []
+        for line, call in WORKLOADS[data](jk, size, runs, database):
+            words = shlex.split(line)
             verb = " ".join(words[: 2 if words[0] in ("judge", "labels") else 1])
-            seconds[verb] = time.perf_counter() - started
-            print(size, way, verb, f"{seconds[verb]:.1f}", file=sys.stderr, flush=True)
-            if verb == "evaluate":
+            if verbs and verb not in (*verbs, *PREPARING[data]):
+                continue
+            # An empty journal makes every verb pay for its own calls.
+            os.environ["JUDGEKIT_HOME"] = str(folder / verb)
+            before = spent_so_far(folder)
+            result = run_command(words) if "command" in way else call()
+            costs[verb] = Cost(*map(lambda now, then: now - then, spent_so_far(folder), before))
+            progress = checkout, data, size, way, verb, *(f"{x:.1f}" for x in costs[verb])
+            print(*progress, file=sys.stderr, flush=True)
+            if verb == "evaluate" and (not verbs or {"compare", "gate"} & set(verbs)):
                 runs.append(result["run_id"])
-    return seconds
+    return costs
+
+
+def run_command(words):
+    done = subprocess.run([JUDGEKIT, *words, "--json"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
 
 
 def serve(pipe):
@@ -139,23 +121,49 @@ def start_up():
     print_table(["`judgekit --help`", "`import mlflow`", "Ratio"], [row])
 
 
+def print_seconds(data, sizes, ways, found):
+    rows = [
+        [verb, *(" / ".join(f"{found[n, way][verb].seconds:.1f}" for n in sizes) for way in ways)]
+        for verb in found[sizes[0], ways[0]]
+    ]
+    print_table([f"{data}: seconds at {' / '.join(f'{n:,}' for n in sizes)} traces", *ways], rows)
+
+
+def print_change(title, before, after):
+    def change(verb, measure, spec):
+        old, new = getattr(before[verb], measure), getattr(after[verb], measure)
+        return f"{old:{spec}} → {new:{spec}} ({new / old:.2f})" if old else "–"
+
+    measures = {"seconds": ".1f", "client_cpu": ".1f", "cpu": ".1f", "requests": ","}
+    rows = [[verb, *(change(verb, *each) for each in measures.items())] for verb in after]
+    print_table([title, "Seconds", "Client CPU", "Client and server CPU", "Requests"], rows)
+
+
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--size", type=int, action="append")
+    arguments.add_argument("--size", type=int, action="append", help="traces; by default 1,000")
     arguments.add_argument("--way", choices=WAYS, action="append")
+    arguments.add_argument("--data", choices=WORKLOADS, action="append")
+    arguments.add_argument("--verb", action="append", help="such as score, or 'labels import'")
+    arguments.add_argument(
+        "--against", action="append", default=[], help="another checkout, to give ratios to"
+    )
     options = arguments.parse_args()
-    sizes = options.size or ([20] if options.quick else [20, 1000, 10000])
+    sizes, ways = options.size or [100 if options.quick else 1000], options.way or WAYS
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
     loopback(ours.recv())
-    start_up()
-    ways = options.way or WAYS
-    found = {(way, size): in_new_process(time_verbs, size, way) for size in sizes for way in ways}
-    rows = [
-        [verb, *(" / ".join(f"{found[way, size][verb]:.1f}" for size in sizes) for way in ways)]
-        for verb in found[ways[0], sizes[0]]
-    ]
-    print_table([f"Seconds at {' / '.join(f'{size:,}' for size in sizes)} traces", *ways], rows)
+    if not (options.verb or options.way):
+        start_up()
+    for data in options.data or WORKLOADS:
+        found = {}
+        for size, way in product(sizes, ways):
+            job = data, size, way, options.verb
+            found[size, way] = in_new_process(time_verbs, HERE, *job)
+            for other in options.against:
+                before = in_new_process(time_verbs, str(Path(other).resolve()), *job)
+                print_change(f"{data}, {size:,}, {way}, since {other}", before, found[size, way])
+        print_seconds(data, sizes, ways, found)
 
 
 if __name__ == "__main__":
