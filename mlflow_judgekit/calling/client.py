@@ -1,10 +1,9 @@
-"""Posts a finished request through the `openai` client, which pools the connections.
+"""Posts a finished request through the `openai` package's HTTP client, which pools connections.
 
-The client's chat methods are not used. They would rebuild the body, parse the reply differently
-from MLflow, and be traced by `mlflow.openai.autolog()`.
+The package's API client is not used. It would rebuild the body, parse the reply differently from
+MLflow, be traced by `mlflow.openai.autolog()`, and send OpenAI's settings to other providers.
 """
 
-import inspect
 import logging
 import os
 import ssl
@@ -13,21 +12,18 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-import openai
 import requests
 
 CONNECT_SECONDS = 10
 MAX_REPLY_MEGABYTES = 8
 
-# Newer clients take bytes as `content`, and older ones only have `body`.
-_BODY = "content" if "content" in inspect.signature(openai.AsyncOpenAI.post).parameters else "body"
 # The errors of httpx and aiohttp that mean no connection was made. They are matched by name, since
 # which libraries the client uses depends on its version.
 _CONNECT_ERRORS = {"ClientConnectorError", "ConnectError", "ConnectionTimeoutError", "ProxyError"}
 
 # These loggers print each request's address, which may hold a key, so they skip our requests.
 _posting = ContextVar("posting", default=False)
-for _logger in ("httpx", "httpx2", "openai._base_client"):
+for _logger in ("httpx", "httpx2"):
     logging.getLogger(_logger).addFilter(lambda _: not _posting.get())
 
 
@@ -52,66 +48,48 @@ class NoResponse(Exception):
         timed_out = "ConnectTimeout" in names and "ClientError" not in names
         self.connected = not (names & _CONNECT_ERRORS or timed_out)
         self.is_tls_error = not self.connected and "SSLError" in names
-        details = (str(cause) for cause in causes if not isinstance(cause, openai.OpenAIError))
-        super().__init__(next(filter(None, details), type(causes[-1]).__name__))
+        super().__init__(next(filter(None, map(str, causes)), type(causes[-1]).__name__))
 
 
 class Client:
     """Connections to one host, through the proxy and certificates that MLflow would use."""
 
     def __init__(self, url: str) -> None:
+        # Importing this takes half a second, which a verb that calls no model should not pay.
+        import openai
+
         # Every header of each request, apart from those of HTTP itself.
         self.headers: Mapping[str, str] = {}
-        self._openai = openai.AsyncOpenAI(
-            # The real credentials are in `headers`, since each provider has its own scheme.
-            api_key="unused",
-            base_url=url,
-            max_retries=0,
-            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
-            http_client=self._http_client(url),
-        )
+        options: dict[str, Any] = {
+            "proxy": proxy_for(url),
+            "verify": _trusted_for(url),
+            "trust_env": False,
+            "timeout": openai.Timeout(None, connect=CONNECT_SECONDS),
+            "headers": {"user-agent": f"AsyncOpenAI/Python {openai.__version__}"},
+        }
+        try:
+            # This transport takes far less CPU when many calls are in flight.
+            self._http = openai.DefaultAioHttpClient(**options)
+        except (AttributeError, RuntimeError):
+            self._http = openai.DefaultAsyncHttpxClient(**options)
+        # A hook also limits the body of a redirect, which the client reads by itself.
+        self._http.event_hooks["response"].append(_limit_length)
 
     async def post(self, url: str, body: bytes) -> Response:
-        content: dict[str, Any] = {_BODY: body}
         token = _posting.set(True)
         try:
-            return Response(200, {}, await self._openai.post(url, cast_to=bytes, **content))
-        except openai.APIStatusError as error:
-            return Response(error.status_code, error.response.headers, error.response.content)
+            headers = {name.encode(): value.encode() for name, value in self.headers.items()}
+            reply = await self._http.post(url, content=body, headers=headers)
         except Exception as error:
             if any(isinstance(cause, ReplyTooLong) for cause in _causes(error)):
                 raise ReplyTooLong from None
             raise NoResponse(error) from None
         finally:
             _posting.reset(token)
+        return Response(reply.status_code, reply.headers, reply.content)
 
     async def close(self) -> None:
-        await self._openai.close()
-
-    def _http_client(self, url: str) -> Any:
-        options = {"proxy": proxy_for(url), "verify": _trusted_for(url), "trust_env": False}
-        try:
-            # This transport takes far less CPU when many calls are in flight.
-            http = openai.DefaultAioHttpClient(**options)  # type: ignore[arg-type]
-        except (AttributeError, RuntimeError):
-            http = openai.DefaultAsyncHttpxClient(**options)  # type: ignore[arg-type]
-        http.event_hooks["response"].append(_limit_length)
-        build_request = http.build_request
-
-        def with_our_headers_only(method: str, url: Any, **request: Any) -> Any:
-            # The client adds headers from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and the like, which
-            # MLflow does not send and which must not reach another provider.
-            headers = {"user-agent": self._openai.user_agent, **self.headers}
-            return build_request(
-                method,
-                url,
-                headers={name.encode(): value.encode() for name, value in headers.items()},
-                content=request.get("content") or request["json"],
-                timeout=request["timeout"],
-            )
-
-        http.build_request = with_our_headers_only  # type: ignore[method-assign]
-        return http
+        await self._http.aclose()
 
 
 async def _limit_length(response: Any) -> None:

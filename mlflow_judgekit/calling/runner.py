@@ -12,7 +12,6 @@ from mlflow_judgekit.calling.callers import Callers
 from mlflow_judgekit.calling.completion import Completions, OnCase
 from mlflow_judgekit.calling.dispatch import Dispatcher
 from mlflow_judgekit.calling.fields import Fields, Traces, lacking, nothing_to_judge
-from mlflow_judgekit.calling.garbage import fewer_collections
 from mlflow_judgekit.calling.journal import Journal
 from mlflow_judgekit.calling.limits import Budget, check_limits, check_sizes
 from mlflow_judgekit.calling.recent import Purpose, Request
@@ -21,6 +20,7 @@ from mlflow_judgekit.calling.sharing import Sharing, request_for
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import InputError, JudgeError
+from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.missing import LACKS_FIELD
 from mlflow_judgekit.core.verdict import Verdict, Verdicts

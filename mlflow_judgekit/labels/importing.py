@@ -10,6 +10,7 @@ from mlflow.entities import Trace, TraceInfo
 from typing_extensions import Unpack
 
 from mlflow_judgekit.core.case import Case
+from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.message import Message, plural
 from mlflow_judgekit.core.skipped import Skip, tally
 from mlflow_judgekit.labels.assessments import (
@@ -126,7 +127,7 @@ def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> Imp
     require_name(name)
     file = read_file(source, name, given_options(options, LABEL_OPTIONS))
     name = name_to_store(file, name)
-    with store_errors():
+    with store_errors(), fewer_collections():
         require_current_server()
         store = TraceStore(active_experiment_id())
         protect_unsigned_labels(store, file, source)

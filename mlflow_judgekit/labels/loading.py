@@ -10,6 +10,7 @@ from mlflow.entities import Trace, TraceInfo
 
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError, require_count
+from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import Skip, Skipped, tally
 from mlflow_judgekit.labels.assessments import (
@@ -110,6 +111,7 @@ def load_labels(
     return labels
 
 
+@fewer_collections()
 def find_labels(store: TraceStore, name: str, selection: Selection) -> LabelSet:
     """As `load_labels`, but the set may be empty."""
     awaited = awaited_tag(name)

@@ -7,7 +7,6 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from mlflow_judgekit.calling.garbage import fewer_collections
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import CORRECTION, Case
 from mlflow_judgekit.core.errors import InputError
@@ -50,7 +49,6 @@ _OTHER_METRICS = (
 )
 
 
-@fewer_collections()
 def evaluate_each(
     judges: Sequence[StudiedJudge],
     labels: Any,
@@ -68,7 +66,6 @@ def evaluate_each(
     return evaluate_samples(judges, samples, repeats=repeats, by=by, failures=failures, **limits)
 
 
-@fewer_collections()
 def evaluate_samples(
     judges: Sequence[StudiedJudge],
     samples: Sequence[Sample],

@@ -12,6 +12,7 @@ from mlflow_judgekit.calling.limits import check_sizes
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.dry_run import run_dry
+from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.derived import as_asked
 from mlflow_judgekit.study.plan.result import JudgePrice, Plan
@@ -41,6 +42,7 @@ def with_dry_run(verb: Callable[P, R_co]) -> Verb[P, R_co]:
     """Give a verb the keyword `dry_run`, in its signature and its docstring too."""
 
     @functools.wraps(verb)
+    @fewer_collections()
     def run(*args: Any, dry_run: bool = False, **kwargs: Any) -> Any:
         work = functools.partial(verb, *args, **kwargs)
         return plan_of(work) if dry_run else work()

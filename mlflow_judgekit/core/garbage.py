@@ -1,4 +1,4 @@
-"""Keeps Python's garbage collector from pausing the calls in flight."""
+"""Keeps Python's garbage collector from walking all of MLflow's objects again and again."""
 
 import contextlib
 import gc
@@ -12,8 +12,8 @@ THRESHOLD = 100_000
 def fewer_collections() -> Iterator[None]:
     """Collect less often inside the block, and then restore the user's setting.
 
-    Hundreds of calls in flight hold enough objects to start full collections, and each of those
-    stops every thread while it walks all of MLflow's objects.
+    Thousands of cases, or hundreds of calls in flight, are enough objects to start full
+    collections. Each of those stops every thread for some tenths of a second.
     """
     before = gc.get_threshold()
     # Zero means that collection is off, and a high threshold may be an enclosing block's.
