@@ -42,10 +42,10 @@ def with_dry_run(verb: Callable[P, R_co]) -> Verb[P, R_co]:
     """Give a verb the keyword `dry_run`, in its signature and its docstring too."""
 
     @functools.wraps(verb)
-    @fewer_collections()
     def run(*args: Any, dry_run: bool = False, **kwargs: Any) -> Any:
         work = functools.partial(verb, *args, **kwargs)
-        return plan_of(work) if dry_run else work()
+        with fewer_collections():
+            return plan_of(work) if dry_run else work()
 
     signature = inspect.signature(verb)
     keyword = inspect.signature(run, follow_wrapped=False).parameters["dry_run"]
