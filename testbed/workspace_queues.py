@@ -1,5 +1,7 @@
 """The stand-in workspace's review queues. It knows nothing of permissions."""
 
+import itertools
+
 import flask
 
 _COLLECTIONS = {
@@ -14,7 +16,9 @@ class ReviewQueues:
     def __init__(self, app, prefix):
         # Questions, queues, members and items by name, oldest first.
         self.resources = {}
-        app.route(f"{prefix}/<path:path>", methods=["GET", "POST", "PATCH"])(self.review)
+        self._ids = itertools.count()
+        methods = ["GET", "POST", "PATCH", "DELETE"]
+        app.route(f"{prefix}/<path:path>", methods=methods)(self.review)
 
     def review(self, path):
         if "/review" not in path:
@@ -28,8 +32,13 @@ class ReviewQueues:
             found = [r for name, r in self.resources.items() if name.rpartition("/")[0] == path]
             return {_COLLECTIONS[kind]: found}
 
+        if flask.request.method == "DELETE":
+            for name in [name for name in self.resources if f"{name}/".startswith(f"{path}/")]:
+                del self.resources[name]
+            return {}
+
         def store(resource):
-            name = f"{parent}/{kind}/{len(self.resources)}"
+            name = f"{parent}/{kind}/{next(self._ids)}"
             return self.resources.setdefault(name, resource | {"name": name})
 
         body = flask.request.json

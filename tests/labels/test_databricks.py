@@ -11,7 +11,7 @@ import mlflow_judgekit as jk
 from mlflow_judgekit.labels.queues import add_to_queue
 from testbed.unity_catalog import refuse
 from testbed.workspace import workspace  # noqa: F401
-from tests.support.labelling import cases, substance
+from tests.support.labelling import cases, causes, feedback, substance
 
 
 @pytest.fixture(params=[True, False], ids=["unity catalog", "experiment"])
@@ -80,3 +80,30 @@ def test_a_queue_is_made_once_and_grants_nothing_unasked(workspace, in_catalog):
     else:
         with pytest.raises(jk.InputError, match="cannot grant"):
             granting()
+
+
+def test_a_ruling_is_asked_for_and_a_deleted_queue_is_filled_again(workspace, in_catalog):
+    votes = [cases(1, label=label, reviewer=label)[0] for label in ("pass", "fail")]
+    tied, blank = jk.import_labels([*votes, {"outputs": "Unlabelled."}], "tone").examples
+
+    drawn = jk.review("tone")
+    assert jk.review("tone", queue="another").url == drawn.url
+    review_queues.delete_review_queue(workspace.experiment_id, drawn.queue_id)
+    assert [item.trace_id for item in jk.review("tone").items] == [blank.id]
+
+    rulings = jk.review("tone", pick="conflicts")
+    where = (workspace.experiment_id, rulings.queue_id)
+    (question,) = review_queues.resolve_effective_review_questions(*where)
+    assert question.title == "tone: ruling"
+    assert jk.review("tone", pick="conflicts").waiting == 1
+    (item,) = review_queues.list_review_queue_items(*where)
+    review_queues.set_review_queue_item_status(*where, item.item_id, "COMPLETE")
+    assert jk.review("tone", pick="conflicts").n == 1
+    assert [item.status for item in review_queues.list_review_queue_items(*where)] == ["PENDING"]
+
+    feedback(tied.id, False, name=question.title, by="lead@example.com")
+    feedback(blank.id, True, name="Tone", by="abe@example.com")
+    labels = jk.load_labels("tone")
+    assert (labels[0].votes, labels[0].ruling.value) == (tied.votes, False)
+    assert causes(labels) == {"Labels named 'Tone' instead of 'tone'": 1}
+    assert jk.review("tone", pick="conflicts").n == 0

@@ -52,7 +52,9 @@ def contested(cases: Iterable[Case], scale: Scale) -> list[Pick]:
         if case.is_disputed(scale):
             votes = _usable(scale.read(label.value) for label in case.votes)
             why = Message("Reviewers said {votes}.", votes=_spell(votes))
-            picks.append(Pick(case, why, _dissent(votes) + (case.vote(scale) is None)))
+            picks.append(
+                Pick(case.read_on(scale), why, _dissent(votes) + (case.vote(scale) is None))
+            )
     return _most_doubtful_first(picks)
 
 
