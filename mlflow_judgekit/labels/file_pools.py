@@ -25,13 +25,19 @@ def record_pool(
 
 
 def with_file_pools(
-    experiment_id: str, name: str, cases: Sequence[Case], load_all: Callable[[], Sequence[Case]]
+    experiment_id: str, name: str, cases: Sequence[Case], load: Callable[[int], Sequence[Case]]
 ) -> tuple[Case, ...]:
-    """Return the cases with `picked` set by those pools. `load_all` ignores the user's filters."""
+    """Return the cases with `picked` set by those pools.
+
+    `load` returns every labelled case from a time on, whatever the user's filters.
+    """
     runs = find_runs("score", experiment_ids=[experiment_id], file_pool="true")
     pools = [(run.info.start_time, StoredFilePool.load(run.info.run_id)) for run in runs]
     pools = [(started, pool) for started, pool in pools if name in pool.names]
-    labelled = [case for case in load_all() if case.labels] if pools else []
+    # A pool changes nothing until a row that it passed over is labelled, which is seldom.
+    later = {case.key for case in load(min(started for started, _ in pools))} if pools else set()
+    pools = [(started, pool) for started, pool in pools if not later.isdisjoint(pool.rest)]
+    labelled = load(0) if pools else []
     changes: dict[str, str] = {}
     # The runs come newest first, and the first pool that held a row has the last word.
     for started, pool in pools:

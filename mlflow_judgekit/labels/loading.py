@@ -91,7 +91,8 @@ def load_labels(
     selection = Selection(tags, since, until, filter_string)
     with store_errors():
         store = TraceStore(experiment_id or active_experiment_id(), locations)
-        labels = find_labels(store, name, selection)
+        with store.only_reading():
+            labels = find_labels(store, name, selection)
         if not labels:
             latest = islice(store.search(Selection()), _SEARCHED_FOR_NAMES)
             experiment = store.client.public.get_experiment(store.experiment_id).name
@@ -210,12 +211,13 @@ def _as_evidence(
 def with_picks_settled(store: TraceStore, name: str, cases: Sequence[Case]) -> tuple[Case, ...]:
     """Apply the pools of traces, and then those of files."""
 
-    def load_all() -> Sequence[Case]:
-        infos = [i for i in search_labelled(store, name, Selection()) if labels_of(i, name)]
-        return cases_at(store, infos, name, Counter()).examples
+    def load(since_ms: int) -> Sequence[Case]:
+        found = search_labelled(store, name, Selection())
+        infos = [info for info in found if info.request_time >= since_ms and labels_of(info, name)]
+        return [case for case in cases_at(store, infos, name, Counter()).examples if case.labels]
 
     fair = with_fair_picks(store, name, cases)
-    return with_file_pools(store.experiment_id, name, fair, load_all)
+    return with_file_pools(store.experiment_id, name, fair, load)
 
 
 def _whole_traces(traces: Iterable[Trace]) -> list[Trace]:

@@ -1,8 +1,10 @@
 """Whole conversations: a session's traces, and the labels that people gave it as a whole."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 from mlflow.entities import Trace, TraceInfo
@@ -16,11 +18,11 @@ from mlflow_judgekit.labels import assessments
 from mlflow_judgekit.labels.assessments import CASE_ID, TURNS_SEEN, labels_of, session_info
 from mlflow_judgekit.labels.ranks import kinds_by_name
 from mlflow_judgekit.labels.steps import root_of, tool_calls_of
-from mlflow_judgekit.labels.traces import Selection, TraceStore, is_safe_in_filter
+from mlflow_judgekit.labels.traces import PAGE, Selection, TraceStore, is_safe_in_filter
 from mlflow_judgekit.tracking.spans import SESSION, texts_of
 
-# For more sessions than this, one pass over the traces is quicker than a search for each.
-_MOST_SEARCHES = 200
+# A search for one session takes about as long as reading this many traces in one pass.
+_TRACES_PER_SEARCH = 20
 # Up to this many, each turn keeps its trace. Beyond it, they are fetched again for the judge.
 _KEPT_TURNS = 2_000
 OUTGROWN = (
@@ -60,17 +62,34 @@ def _is_asked_about(info: TraceInfo, name: str, skips: Counter[Skip]) -> bool:
 
 def turns_by_session(store: TraceStore, sessions: Collection[str]) -> dict[str, list[TraceInfo]]:
     """Return every trace of these sessions, in the order in which MLflow shows them to a judge."""
-    if len(sessions) <= _MOST_SEARCHES and all(map(is_safe_in_filter, sessions)):
-        hints = [f"metadata.`{SESSION}` = '{session}'" for session in sessions]
-        pages = store.each(lambda hint: list(store.search(Selection(), hint)), hints)
-    else:
-        pages = [list(store.search(Selection()))]
-    found = {info.trace_id: info for page in pages for info in page}
+    found = {info.trace_id: info for info in _search_sessions(store, sessions)}
     turns = defaultdict(list)
     for info in sorted(found.values(), key=lambda info: (info.request_time, info.trace_id)):
         if (session := session_of(info)) in sessions and assessments.is_traffic(info):
             turns[str(session)].append(info)
     return dict(turns)
+
+
+def _search_sessions(store: TraceStore, sessions: Collection[str]) -> Iterable[TraceInfo]:
+    """Return at least these sessions' traces, at a cost that does not grow with the experiment."""
+    everything = store.search(Selection())
+    # Databricks documents no LIKE for metadata, and each refused filter would read every trace.
+    if store.on_databricks and not all(map(is_safe_in_filter, sessions)):
+        return everything
+    if (affordable := _TRACES_PER_SEARCH * len(sessions)) >= PAGE:
+        newest = list(islice(everything, affordable + 1))
+        if len(newest) <= affordable:
+            return newest
+    hints = map(_session_hint, sessions)
+    return chain.from_iterable(store.each(lambda h: list(store.search(Selection(), h)), hints))
+
+
+def _session_hint(session: str) -> str:
+    if is_safe_in_filter(session):
+        return f"metadata.`{SESSION}` = '{session}'"
+    # A filter has no escapes, so a wildcard stands for each character that it might misread.
+    pattern = re.sub(r"\W+", "%", session)
+    return f"metadata.`{SESSION}` LIKE '{pattern}'"
 
 
 def conversations_at(

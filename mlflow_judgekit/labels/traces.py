@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, TypeVar
@@ -103,6 +104,7 @@ class TraceStore:
             self.catalog = self.client.public.get_experiment(experiment_id).trace_location
         home = self.catalog.full_table_prefix if self.catalog else experiment_id
         self.locations = [locations] if isinstance(locations, str) else list(locations or [home])
+        self._finished_searches: dict[str, list[TraceInfo]] | None = None
 
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Do `work` on each item: in threads for a server, and one by one for a database."""
@@ -114,8 +116,31 @@ class TraceStore:
         finally:
             pool.shutdown(cancel_futures=True)
 
+    @contextmanager
+    def only_reading(self) -> Iterator[None]:
+        """Make each search once in this block, which must therefore write nothing."""
+        self._finished_searches = {}
+        try:
+            yield
+        finally:
+            self._finished_searches = None
+
     def search(self, selection: Selection, *hints: str) -> Iterator[TraceInfo]:
         """Yield traces without their spans, newest first. A store may ignore `hints`."""
+        finished, key = self._finished_searches, repr((selection, hints))
+        if finished is None:
+            yield from self._search(selection, *hints)
+        elif key in finished:
+            yield from finished[key]
+        else:
+            found = []
+            for info in self._search(selection, *hints):
+                found.append(info)
+                yield info
+            # A caller that stops early never gets here.
+            finished[key] = found
+
+    def _search(self, selection: Selection, *hints: str) -> Iterator[TraceInfo]:
         clauses, token, seen = selection.clauses(), None, set()
         while True:
             try:

@@ -86,6 +86,7 @@ STORE_ATTRIBUTES = {
     "artifact_root": "artifact_root_uri",
     "count_traces": "query_trace_metrics",
     "database_uri": "db_uri",
+    "get_experiment": "get_experiment",
     "get_trace_info": "get_trace_info",
     "get_trace_infos": "batch_get_trace_infos",
     "get_traces": "batch_get_traces",

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
+from functools import cache, cached_property
 from typing import Any
 
 import mlflow
@@ -88,9 +89,11 @@ class TraceClient:
 
     def write_together(self, writes: Iterable[Callable[["TraceClient"], object]]) -> None:
         """Call each of `writes` with a client, and commit either all of them or none."""
-        # A second store on the same database leaves the user's own calls their own sessions.
         client = copy.copy(self)
-        client._store = type(self._store)(self._part("database_uri"), self._part("artifact_root"))
+        client._store = self._second_store
+        if get_experiment := self._part("get_experiment"):
+            # MLflow looks the experiment up for each new trace, which is half of what that costs.
+            setattr(client._store, compat.STORE_ATTRIBUTES["get_experiment"], cache(get_experiment))
         with self._part("open_session")(read_only=False) as session:
             same_session = nullcontext(session)
             setattr(
@@ -111,6 +114,11 @@ class TraceClient:
             "A trace was stored meanwhile, perhaps by another import of this file. "
             "Run the import again."
         )
+
+    @cached_property
+    def _second_store(self) -> Any:
+        """Another store on the same database leaves the user's own calls their own sessions."""
+        return type(self._store)(self._part("database_uri"), self._part("artifact_root"))
 
     def _part(self, name: str) -> Any:
         return compat.store_attribute(self._store, name)

@@ -1,0 +1,84 @@
+"""What loading reads from the store must grow with the job, and not with the experiment."""
+
+from collections import Counter
+
+import pytest
+from mlflow.entities import TraceInfo, TraceLocation, TraceState
+from mlflow.genai import scorer
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+import mlflow_judgekit as jk
+from mlflow_judgekit.labels import sessions, traces
+from mlflow_judgekit.labels.traces import Selection, TraceStore
+from mlflow_judgekit.tracking.spans import SESSION
+from tests.support.labelling import cases
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """Counts the traces that the store gives, by the call that gave them."""
+    counts = Counter()
+    search, fetch = SqlAlchemyStore.search_traces, SqlAlchemyStore.batch_get_traces
+
+    def counted_search(*args, **options):
+        found, token = search(*args, **options)
+        counts["searched"] += len(found)
+        return found, token
+
+    def counted_fetch(*args, **options):
+        counts["fetched"] += len(found := fetch(*args, **options))
+        return found
+
+    monkeypatch.setattr(SqlAlchemyStore, "search_traces", counted_search)
+    monkeypatch.setattr(SqlAlchemyStore, "batch_get_traces", counted_fetch)
+    return counts
+
+
+def store_with_turns(experiment, names):
+    store, location = TraceStore(experiment), TraceLocation.from_experiment_id(experiment)
+    for n, name in enumerate(names):
+        key = f"tr-{experiment}-{n}"
+        store.client.add_trace(
+            TraceInfo(key, location, n, TraceState.OK, trace_metadata={SESSION: name})
+        )
+    return store
+
+
+@pytest.mark.parametrize("others", [0, 40])
+def test_sessions_are_found_without_reading_all_other_traffic(
+    experiment, reads, monkeypatch, others
+):
+    for module in (sessions, traces):
+        monkeypatch.setattr(module, "PAGE", 5)
+    monkeypatch.setattr(sessions, "_TRACES_PER_SEARCH", 3)
+    wanted = ["plain", "auth0|1", "it's 50%", '会話 "2"\\']
+    lookalikes = ["auth0-1", "auth0|11"]
+    store = store_with_turns(experiment, [*wanted * 2, *lookalikes, *["other"] * others])
+    found = sessions.turns_by_session(store, set(wanted))
+    turns = {name: [info.request_time for info in infos] for name, infos in found.items()}
+    assert turns == {name: [n, n + 4] for n, name in enumerate(wanted)}
+    assert reads["searched"] <= (25 if others else 10)
+
+
+def test_a_search_is_remembered_only_whole_and_only_while_reading(experiment, reads):
+    store = store_with_turns(experiment, "abc")
+    with store.only_reading():
+        next(store.search(Selection()))
+        assert [len(list(store.search(Selection()))) for _ in range(3)] == [3, 3, 3]
+        assert not list(store.search(Selection(tags={"team": "none"})))
+    assert reads["searched"] == 6
+    list(store.search(Selection()))
+    assert reads["searched"] == 9
+
+
+def test_labels_are_read_once_after_a_file_was_scored(experiment, reads):
+    @scorer
+    def tone(outputs):
+        return "fail" if outputs == "bad" else "pass"
+
+    jk.import_labels(cases(20), "tone")
+    assert jk.score(tone, [{"outputs": "bad"}, {"outputs": "good"}]).queued == 1
+    reads.clear()
+    assert len(jk.load_labels("tone")) == reads["fetched"] == 20
+    # The one more is the routed row.
+    assert reads["searched"] == 21
