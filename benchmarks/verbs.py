@@ -27,7 +27,7 @@ from testbed.server import mlflow_server
 HERE = str(Path(__file__).parent.parent)
 JUDGEKIT = str(Path(sys.executable).with_name("judgekit"))
 WAYS = ("python sqlite", "command sqlite", "python server", "command server")
-# These store what the other verbs read, so they run whichever verbs are chosen.
+# These store what the other verbs read, so they run untimed if they are not chosen.
 PREPARING = {
     "rows": ("judge create", "labels import"),
     "chats": ("judge create", "labels export"),
@@ -77,7 +77,9 @@ def time_verbs(checkout, data, size, way, verbs):
         for line, call in WORKLOADS[data](jk, size, runs, database):
             words = shlex.split(line)
             verb = " ".join(words[: 2 if words[0] in ("judge", "labels") else 1])
-            if verbs and verb not in (*verbs, *PREPARING[data]):
+            if verbs and verb not in verbs:
+                if verb in PREPARING[data]:
+                    past_the_server(call, database)
                 continue
             # An empty journal makes every verb pay for its own calls.
             os.environ["JUDGEKIT_HOME"] = str(folder / verb)
@@ -89,6 +91,15 @@ def time_verbs(checkout, data, size, way, verbs):
             if verb == "evaluate" and (not verbs or {"compare", "gate"} & set(verbs)):
                 runs.append(result["run_id"])
     return costs
+
+
+def past_the_server(call, database):
+    import mlflow
+
+    uri = mlflow.get_tracking_uri()
+    mlflow.set_tracking_uri(f"sqlite:///{database}")
+    call()
+    mlflow.set_tracking_uri(uri)
 
 
 def run_command(words):

@@ -121,7 +121,7 @@ class Case(Record):
         """
         if self.turns:
             return conversation_key(self.turns)
-        text = chat.assistant_text(self.outputs)
+        text = None if isinstance(self.outputs, str) else chat.assistant_text(self.outputs)
         return digest([self._asked, wording(self.outputs if text is None else text)])
 
     @cached_property
@@ -135,13 +135,18 @@ class Case(Record):
 
         Two files may both have a row 1, so versions of a row must have the same question too.
         """
-        tagged = (value for name, value in self.tags.items() if wording(name) in SESSION_NAMES)
-        if session := self.session or next(tagged, None):
+        if session := self._named_session():
             return session
         return digest([self.case_id, self.question_key]) if self.case_id and self.inputs else None
 
+    def _named_session(self) -> str | None:
+        tagged = (value for name, value in self.tags.items() if wording(name) in SESSION_NAMES)
+        return self.session or next(tagged, None)
+
     @cached_property
     def _asked(self) -> str:
+        if isinstance(self.inputs, str):
+            return wording(self.inputs)
         words, attached = chat.user_turns(self.inputs), chat.attachments(self.inputs)
         return wording([*words, digest(attached)] if attached else words or self.inputs)
 
@@ -226,10 +231,10 @@ def groups_of(cases: Sequence[Groupable]) -> list[str]:
     Two longer sessions are joined only if all their turns are copies. Otherwise one common greeting
     would chain every session into a single group.
     """
-    turns = defaultdict(set)
-    for case in cases:
-        if case.series:
-            turns[case.series].add(case.full_key)
+    series, turns = _series_of(cases), defaultdict(set)
+    for name, case in zip(series, cases, strict=True):
+        if name:
+            turns[name].add(case.full_key)
     sessions = {session: digest(sorted(keys)) for session, keys in turns.items() if len(keys) > 1}
     session_of_turn = {
         key: group
@@ -237,9 +242,18 @@ def groups_of(cases: Sequence[Groupable]) -> list[str]:
         for key in turns[session]
     }
     return [
-        sessions.get(case.series or "") or session_of_turn.get(case.full_key, case.full_key)
-        for case in cases
+        sessions.get(name or "") or session_of_turn.get(case.full_key, case.full_key)
+        for name, case in zip(series, cases, strict=True)
     ]
+
+
+def _series_of(cases: Sequence[Groupable]) -> list[str | None]:
+    """Skip the slow digest of a row whose id no other case has, since it has no other version."""
+    live = [case for case in cases if isinstance(case, Case)]
+    if len(live) < len(cases):
+        return [case.series for case in cases]
+    times_used = Counter(case.case_id for case in live)
+    return [c.series if times_used[c.case_id] > 1 else c._named_session() for c in live]
 
 
 def majority(values: Iterable[Value | None]) -> Value | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from mlflow_judgekit import stats
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.labels.files.table import Table, read_table
 from mlflow_judgekit.report.rows import Rows
@@ -21,6 +22,7 @@ from mlflow_judgekit.workflows.agreement.result import (
 Columns = str | Sequence[str]
 
 
+@fewer_collections()
 def agreement(
     source: Any,
     human: Columns,
