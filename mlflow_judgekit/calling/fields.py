@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,13 +13,15 @@ from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.turns import Turn
 from mlflow_judgekit.judges.parts import parts_of
 from mlflow_judgekit.judges.policy import inputs_optional
 from mlflow_judgekit.tracking.spans import unstored_session
 
 FIELDS = frozenset({"inputs", "outputs", "expectations", "trace"})
+
+_logger = logging.getLogger(__name__)
 
 
 class Fields:
@@ -34,6 +37,7 @@ class Fields:
         self.needed = FIELDS & {name for part in parts for name in _needed(part)}
         readers = [part for part in parts if "inputs" in _needed(part)]
         self._blank_inputs = bool(readers) and all(map(inputs_optional, readers))
+        self._has_warned = False
         # A judge without inputs or outputs turns into an agent if it is handed a trace.
         self.uses_trace = "trace" in self.needed or any(map(_may_read_trace, parts))
         if self.uses_session:
@@ -51,6 +55,24 @@ class Fields:
             "outputs": case.outputs,
             "expectations": dict(case.expectations) if case.expectations else None,
         }
+
+    def warn_of_blank_inputs(self, judge: str, cases: Sequence[Case]) -> None:
+        """Say, once, that a judge which can do without the question will have to."""
+        if not self._blank_inputs or self._has_warned:
+            return
+        if blank := [case for case in cases if case.inputs is None and not case.turns]:
+            self._has_warned = True
+            _logger.warning(
+                plural(
+                    "The judge {judge!r} reads the question, but {n:,} case ({id}) has none. It "
+                    "is shown only the reply.",
+                    "The judge {judge!r} reads the question, but {n:,} cases, such as {id}, have "
+                    "none. It is shown only their replies.",
+                    n=len(blank),
+                    judge=judge,
+                    id=blank[0].shown_id,
+                )
+            )
 
     @property
     def required(self) -> list[str]:

@@ -206,6 +206,7 @@ class Runner:
         for batch in batches:
             judge = self._judge(batch.judge)
             runs = range(batch.first_run, batch.first_run + batch.repeats)
+            judge.fields.warn_of_blank_inputs(batch.judge.name, batch.cases)
             plan.rows.append([])
             for case in batch.cases:
                 fields = judge.fields.of(case)

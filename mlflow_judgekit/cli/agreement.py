@@ -1,16 +1,21 @@
+from typing import Any
+
 import click
 
 from mlflow_judgekit.cli import common
+from mlflow_judgekit.cli.files import file_options
+from mlflow_judgekit.labels.files.options import LABEL_OPTIONS
 
 
 @click.command("agreement")
 @click.argument("file")
 @click.option(
     "--human",
+    "--label",
     multiple=True,
-    required=True,
     metavar="COL[,COL…]",
-    help="People's labels. Several columns are reviewers, who vote.",
+    help="People's labels. Several columns are reviewers, who vote. By default, found as by "
+    "`labels import`.",
 )
 @click.option(
     "--judge",
@@ -20,9 +25,7 @@ from mlflow_judgekit.cli import common
     help="One judge's verdicts, a column for each run. Repeat it to compare with the first.",
 )
 @click.option("--by", multiple=True, metavar="COL", help="Also measure each value of this column.")
-@click.option("--classes", metavar="A,B,…", help="The scale. By default, read from the labels.")
-@click.option("--encoding", help="The file's encoding, such as cp932. By default, UTF-8.")
-@click.option("--sheet", help="The sheet of a workbook.")
+@file_options(*(name for name in LABEL_OPTIONS if name != "label"))
 @common.passing_option
 @common.json_option
 def command(
@@ -31,10 +34,8 @@ def command(
     judge: tuple[str, ...],
     by: tuple[str, ...],
     classes: str | None,
-    encoding: str | None,
-    sheet: str | None,
-    passing: str | None,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Measure recorded verdicts, with no model and no store.
 
@@ -48,7 +49,4 @@ def command(
     from mlflow_judgekit.workflows.agreement import agreement
 
     listed = classes.split(",") if classes else None
-    result = agreement(
-        file, human, judge, by=by, classes=listed, encoding=encoding, sheet=sheet, passing=passing
-    )
-    common.show(result, as_json)
+    common.show(agreement(file, human or None, judge, by=by, classes=listed, **options), as_json)

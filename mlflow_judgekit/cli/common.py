@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 import click
 
+from mlflow_judgekit.cli.files import LABEL_FILE, label_file_options
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.dry_run import stop_if_dry_run
 
@@ -77,7 +78,8 @@ criteria_option = click.option(
 source_option = click.option(
     "--labels",
     metavar="NAME|FILE",
-    help="The labels' name in the experiment, or a label file. By default, the judge's name.",
+    help="The labels' name in the experiment, or a label file, which takes the options of "
+    "`labels import`. By default, the judge's name.",
 )
 
 
@@ -114,16 +116,17 @@ def trace_options(function: F) -> F:
 
 
 def labels_option(command: F) -> F:
-    """Add --labels and the filters on them. The command gets them all as one `labels`."""
+    """Add --labels, its filters and its file options. The command gets them as one `labels`."""
 
     @functools.wraps(command)
     def run(labels: str | None, **options: Any) -> Any:
         from mlflow_judgekit.labels.resolve import FILTERS, Filtered
 
-        filters = {name: value for name in FILTERS if (value := options.pop(name)) is not None}
+        names = (*FILTERS, *LABEL_FILE)
+        filters = {name: value for name in names if (value := options.pop(name)) is not None}
         return command(labels=Filtered(labels, filters) if filters else labels, **options)
 
-    return source_option(trace_options(cast(F, run)))
+    return source_option(trace_options(label_file_options(cast(F, run))))
 
 
 def dry_run_option(command: F) -> F:

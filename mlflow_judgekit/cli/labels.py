@@ -4,38 +4,9 @@ from typing import Any
 
 import click
 
-from mlflow_judgekit.cli.common import F, json_option, passing_option, show, stacked, trace_options
-
-_COLUMNS = (
-    *("id", "trace-id", "inputs", "outputs", "label", "reason", "reviewer", "expectations"),
-    "conversation",
-)
-
-
-classes_option = click.option("--classes", metavar="A,B,...", help="Every label that is allowed.")
-
-
-def file_options(function: F) -> F:
-    return stacked(
-        *(
-            click.option(
-                f"--{role}", metavar="COLUMN", help=f"The {role} column, if named otherwise."
-            )
-            for role in _COLUMNS
-        ),
-        click.option(
-            "--ruling", metavar="COLUMN", help="The column of rulings, which outrank all votes."
-        ),
-        click.option(
-            "--session",
-            metavar="COLUMN",
-            help="Rows that share this column are one conversation, which is labelled as a whole.",
-        ),
-        classes_option,
-        click.option("--encoding", help="The file's encoding, such as cp932. By default, UTF-8."),
-        click.option("--sheet", help="The sheet of a workbook."),
-    )(function)
-
+from mlflow_judgekit.cli.common import json_option, passing_option, show, trace_options
+from mlflow_judgekit.cli.files import file_options
+from mlflow_judgekit.labels.files.options import LABEL_OPTIONS
 
 _judge_option = click.option(
     "--judge",
@@ -65,7 +36,7 @@ def command() -> None:
     metavar="NAME",
     help="The judge whose name the labels bear. By default, that of their column.",
 )
-@file_options
+@file_options(*LABEL_OPTIONS)
 @json_option
 def import_command(file: str, name: str | None, as_json: bool, **options: Any) -> None:
     """Store FILE (CSV, TSV, xlsx, JSON or JSON Lines) as traces with people's labels.
@@ -98,7 +69,7 @@ def import_command(file: str, name: str | None, as_json: bool, **options: Any) -
 @click.option("-n", type=int, help="With --unlabelled, the most traces to draw. By default, 50.")
 @click.option("--reviewer", metavar="NAME", help="With --unlabelled, who will fill it in.")
 @click.option("--sessions", is_flag=True, help="With --unlabelled, draw whole conversations.")
-@classes_option
+@file_options("classes")
 @passing_option
 @json_option
 def export_command(file: str, name: str | None, as_json: bool, **options: Any) -> None:
@@ -126,7 +97,7 @@ def export_command(file: str, name: str | None, as_json: bool, **options: Any) -
 @click.argument("source", metavar="[NAME|FILE]", required=False)
 @_judge_option
 @trace_options
-@file_options
+@file_options(*LABEL_OPTIONS)
 @passing_option
 @json_option
 def check_command(

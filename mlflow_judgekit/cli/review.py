@@ -14,7 +14,7 @@ from mlflow_judgekit.cli.common import (
     show,
     trace_options,
 )
-from mlflow_judgekit.cli.labels import classes_option
+from mlflow_judgekit.cli.files import file_options
 
 
 @click.command()
@@ -48,7 +48,7 @@ from mlflow_judgekit.cli.labels import classes_option
 )
 @click.option("--sessions", is_flag=True, help="List whole conversations to label.")
 @click.option("--queue", help="The queue's name. By default, NAME and the way of picking.")
-@classes_option
+@file_options("classes")
 @passing_option
 @click.option("--reviewer", "reviewers", metavar="USER", multiple=True, help="Assign this user.")
 @click.option(

@@ -4,27 +4,13 @@ import click
 
 from mlflow_judgekit.cli import common
 from mlflow_judgekit.cli.common import F
+from mlflow_judgekit.cli.files import file_options
+from mlflow_judgekit.labels.files.options import ANSWER_OPTIONS
 
 JUDGE = "NAME[@VERSION]|FILE.yaml"
 
 
-def answer_file_options(function: F) -> F:
-    options = (
-        *(
-            click.option(f"--{role}", metavar="COLUMN", help=f"The column of {meaning}.")
-            for role, meaning in (
-                ("id", "ids"),
-                ("inputs", "questions"),
-                ("outputs", "answers"),
-                ("expectations", "reference answers"),
-            )
-        ),
-        click.option("--encoding", help="The file's encoding, such as cp932. By default, UTF-8."),
-        click.option("--sheet", help="The sheet of a workbook."),
-    )
-    for option in reversed(options):
-        function = option(function)
-    return function
+answer_file_options = file_options(*ANSWER_OPTIONS)
 
 
 def answer_options(function: F) -> F:

@@ -110,7 +110,7 @@ def _answers_on_traces(
     """A row stands for the trace that it names, unless it gives another answer."""
     here = [info for info in store.infos(_trace_ids(file)).values() if store.holds(info)]
     stored = {case.trace_id: case for case in cases_at(store, here, None, Counter()).examples}
-    has_text = need in file.problems.columns.roles
+    has_text = need in file.columns.roles
     answers: dict[str, Case] = {}
     for row, case in zip(file.cases, cases, strict=True):
         trace = stored.get(row.first.trace_id)

@@ -21,8 +21,9 @@ from mlflow_judgekit.labels.assessments import (
 )
 from mlflow_judgekit.labels.attaching import named_traces
 from mlflow_judgekit.labels.confirming import confirm_stored
+from mlflow_judgekit.labels.file_traces import as_first_imported, read_cases
 from mlflow_judgekit.labels.files.options import LABEL_OPTIONS, FileOptions, given_options
-from mlflow_judgekit.labels.files.reading import LabelFile, read_file, reply_digest
+from mlflow_judgekit.labels.files.reading import LabelFile, reply_digest
 from mlflow_judgekit.labels.handouts import (
     name_to_store,
     protect_unsigned_labels,
@@ -86,12 +87,13 @@ class ImportedLabels(LabelSet):
     def _unread_columns(self) -> Iterator[Message]:
         """A column under an unknown header becomes a tag, which no judge or writer reads."""
         tags = ", ".join(map(repr, sorted({key for case in self.examples for key in case.tags})))
-        if tags and all(case.inputs is None for case in self.examples):
-            yield Message(
-                "No case has inputs. If one of the columns kept as tags ({tags}) holds them, name "
-                "it with --inputs (inputs= in Python). Delete these traces first, or both will "
-                "count.",
-                tags=tags,
+        if missing := [case.shown_id for case in self.examples if case.inputs is None]:
+            yield plural(
+                "{n:,} case ({id}) has no question, so a judge is shown only its reply.",
+                "{n:,} cases, such as {id}, have no question, so a judge is shown only their "
+                "replies.",
+                n=len(missing),
+                id=missing[0],
             )
         if tags and self and not any(label.reason for case in self for label in case.labels):
             yield Message(
@@ -112,11 +114,11 @@ def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> Imp
             evaluation dataset, or a list of dicts.
         name: The labels' name, which is the judge's.
         **options: How to read the file. `id`, `trace_id`, `inputs`, `outputs`, `label`, `reason`,
-            `reviewer` and `expectations` each name the column with that role. `classes` lists the
-            labels of a scale that is neither pass/fail nor whole numbers. `encoding` is a text
-            file's, by default UTF-8. `sheet` names the sheet of a workbook. For labels on whole
-            conversations, `conversation` names a column of messages, or `session` the column that
-            the turns of one share. `ruling` names a column of labels that outrank all votes.
+            `reviewer`, `ruling` and `expectations` each name the column with that role, a dotted
+            path to it, or "none". `classes` lists the labels of a scale that is neither pass/fail
+            nor whole numbers. `encoding` and `quoting` are a text file's. `sheet` names the sheet
+            of a workbook. For labels on whole conversations, `conversation` names a column of
+            messages, or `session` the column that the turns of one share.
 
     Returns:
         The file's cases as a `LabelSet`, with counts of what was added and changed.
@@ -125,7 +127,8 @@ def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> Imp
         >>> jk.import_labels("labels.csv", "refund_policy", encoding="cp932").show()
     """
     require_name(name)
-    file = read_file(source, name, given_options(options, LABEL_OPTIONS))
+    given = given_options(options, LABEL_OPTIONS)
+    file = read_cases(source, name, given)
     name = name_to_store(file, name)
     with store_errors(), fewer_collections():
         require_current_server()
@@ -134,6 +137,7 @@ def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> Imp
         file = with_conversations(file)
         earlier = store.search(Selection(tags={IMPORTED: "true"}))
         infos = {i.trace_id: i for i in earlier if TURNS_SEEN not in i.trace_metadata}
+        file = as_first_imported(file, source, name, given, store, infos)
         conversations = [storable(store, row.case) for row in file.cases if row.case.turns]
         file = replace(file, cases=[row for row in file.cases if not row.case.turns])
         cases = _by_trace(file, store, name, infos)

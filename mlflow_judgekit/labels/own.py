@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.labels.files.columns import KNOWN
 from mlflow_judgekit.labels.files.datasets import without_labels
-from mlflow_judgekit.labels.files.table import read_table
+from mlflow_judgekit.labels.files.layout import Purpose, open_table
+from mlflow_judgekit.labels.files.options import LABEL_OPTIONS
+from mlflow_judgekit.labels.files.reading import MAX_ROWS
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.resolve import (
     Filtered,
@@ -34,18 +35,21 @@ class Owner:
         return list(filter(None, [self.name, self.criterion]))
 
 
-def own_labels(labels: Any, owners: Sequence[Owner]) -> list[Any]:
+def own_labels(
+    labels: Any, owners: Sequence[Owner], file_options: Mapping[str, Any] | None = None
+) -> list[Any]:
     """Return a source of labels for each judge. Only whole judges may share one set of labels."""
     if isinstance(labels, Mapping):
         return [_from_mapping(labels, owner) for owner in owners]
     if Filtered.of(labels).source is None:
         return [_on_traces(labels, owner) for owner in owners]
     if isinstance(labels, Filtered):
-        return [replace(labels, source=own) for own in own_labels(labels.source, owners)]
+        given = {key: value for key, value in labels.filters.items() if key in LABEL_OPTIONS}
+        return [replace(labels, source=own) for own in own_labels(labels.source, owners, given)]
     if traces := traces_in(labels):
         return [_on_traces(traces, owner) for owner in owners]
     table = without_labels(labels, [name for owner in owners for name in owner.names])
-    if _is_table(table) and (found := _in_columns(table, owners)):
+    if _is_table(table) and (found := _in_columns(table, owners, file_options or {})):
         return found
     if criterion := next((owner for owner in owners if owner.criterion), None):
         raise _lacks_labels(criterion)
@@ -78,9 +82,14 @@ def _is_table(labels: Any) -> bool:
     return is_rows or isinstance(labels, os.PathLike) or hasattr(labels, "columns")
 
 
-def _in_columns(source: Any, owners: Sequence[Owner]) -> list[LabelSet] | None:
+def _in_columns(
+    source: Any, owners: Sequence[Owner], given: Mapping[str, Any]
+) -> list[LabelSet] | None:
     """Return None if no judge has a column of its own."""
-    table = read_table(source, expect=[*KNOWN, *(name for o in owners for name in o.names)])
+    if "label" in given:
+        return None
+    names = [name for owner in owners for name in owner.names]
+    table = open_table(source, given, Purpose(names[0], (), other_names=names), MAX_ROWS)
     columns = [next(filter(None, map(table.find, owner.names)), None) for owner in owners]
     if not any(columns):
         return None
@@ -89,7 +98,7 @@ def _in_columns(source: Any, owners: Sequence[Owner]) -> list[LabelSet] | None:
     reasons = [table.find(f"{column}_reason") for column in columns]
     found = []
     for owner, column, reason in zip(owners, columns, reasons, strict=True):
-        options = {"label": column, "reason": reason, "classes": owner.classes}
+        options = {"label": column, "reason": reason, "classes": owner.classes, **given}
         labels = resolve_cases(source, owner.name, options, need="label")
         found.append(_without_tags(labels, {*columns, *reasons}))
     return found

@@ -15,6 +15,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.skipped import Skip, tally
 from mlflow_judgekit.labels.attaching import cases_in_file
+from mlflow_judgekit.labels.file_traces import read_cases
 from mlflow_judgekit.labels.files.datasets import is_dataset, source_traces
 from mlflow_judgekit.labels.files.formats import SUFFIXES
 from mlflow_judgekit.labels.files.options import (
@@ -24,7 +25,7 @@ from mlflow_judgekit.labels.files.options import (
     OptionError,
     given_options,
 )
-from mlflow_judgekit.labels.files.reading import Need, read_file
+from mlflow_judgekit.labels.files.reading import Need
 from mlflow_judgekit.labels.labelset import LabelSet, require_name
 from mlflow_judgekit.labels.loading import (
     cases_from_traces,
@@ -44,7 +45,7 @@ _NO_SOURCE = (
 
 @dataclass(frozen=True)
 class Filtered:
-    """A source of labels with `FILTERS` on it, for a verb that works out the labels' name."""
+    """A source with `FILTERS` or file options, for a verb that works out the labels' name."""
 
     source: Any
     filters: Mapping[str, Any]
@@ -62,11 +63,11 @@ def read_labels(source: Any, name: str = "label", **options: Unpack[FileOptions]
             evaluation dataset, or a list of dicts.
         name: The labels' name, which is the judge's.
         **options: How to read the file. `id`, `trace_id`, `inputs`, `outputs`, `label`, `reason`,
-            `reviewer` and `expectations` each name the column with that role. `classes` lists the
-            labels of a scale that is neither pass/fail nor whole numbers. `encoding` is a text
-            file's, by default UTF-8. `sheet` names the sheet of a workbook. For labels on whole
-            conversations, `conversation` names a column of messages, or `session` the column that
-            the turns of one share. `ruling` names a column of labels that outrank all votes.
+            `reviewer`, `ruling` and `expectations` each name the column with that role, a dotted
+            path to it, or "none". `classes` lists the labels of a scale that is neither pass/fail
+            nor whole numbers. `encoding` and `quoting` are a text file's. `sheet` names the sheet
+            of a workbook. For labels on whole conversations, `conversation` names a column of
+            messages, or `session` the column that the turns of one share.
 
     Returns:
         A `LabelSet`, which every verb takes as `labels`.
@@ -75,7 +76,7 @@ def read_labels(source: Any, name: str = "label", **options: Unpack[FileOptions]
         >>> labels = jk.read_labels("labels.csv", "refund_policy", outputs="reply")
     """
     require_name(name)
-    file = read_file(source, name, given_options(options, LABEL_OPTIONS))
+    file = read_cases(source, name, given_options(options, LABEL_OPTIONS))
     return cases_in_file(file, name, "label")
 
 
@@ -195,14 +196,14 @@ def _from_given(
             )
         source = items
     return cases_in_file(
-        read_file(source, name, options, need=need, by_session=by_session), name, need
+        read_cases(source, name, options, need=need, by_session=by_session), name, need
     )
 
 
 def _from_dataset(dataset: Any, name: str | None, options: dict[str, Any], need: Need) -> LabelSet:
     """Records that hold no labels stand for the traces that they were made from."""
     try:
-        file = read_file(dataset, name, options, need=need)
+        file = read_cases(dataset, name, options, need=need)
     except OptionError as error:
         if error.option != "label" or not (trace_ids := source_traces(dataset)):
             raise

@@ -41,9 +41,8 @@ def test_every_problem_is_named_with_its_row_and_column():
     rows = cases(8)
     rows[1]["label"] = "psas"
     rows[2]["outputs"] = None
-    rows[3]["id"] = "c0"
     rows[4]["label"] = "maybe"
-    rows[5]["note"] = "x" * 4_097
+    rows[5]["team"] = "x" * 4_097
     rows[6]["inputs"] = "x" * 1_000_001
     rows[7] = rows[0] | {"label": "fail"}
     with pytest.raises(jk.InputError) as refusal:
@@ -51,9 +50,8 @@ def test_every_problem_is_named_with_its_row_and_column():
     assert [line.split(":")[0].strip() for line in str(refusal.value).splitlines()[1:]] == [
         "row 2 (id 'c1'), column 'label'",
         "row 3 (id 'c2'), column 'outputs'",
-        "row 4 (id 'c0'), column 'id'",
         "row 5 (id 'c4'), column 'label'",
-        "row 6, column 'note'",
+        "row 6, column 'team'",
         "row 7, column 'inputs'",
         "row 8 (id 'c0'), column 'label'",
     ]
@@ -101,7 +99,7 @@ def test_japanese_headers_are_understood():
 
 def test_one_error_names_every_role_that_has_no_column():
     with pytest.raises(jk.InputError, match=r"--label.*too: --outputs, --inputs, --reason\.$"):
-        jk.read_labels([{"問い合わせ": "q", "返信": "a", "判定": "○", "メモ": ""}])
+        jk.read_labels([{"相談": "q", "対応": "a", "判定": "○", "所感": ""}])
 
 
 def test_other_column_names():
@@ -145,7 +143,7 @@ def test_limits_and_cells_that_no_trace_can_hold():
         (cases(1, **{f"c{n}": 1 for n in range(200)}), "limit is 200"),
         (cases(1, inputs={"n": 2**70}), "too large a number"),
         (cases(1, outputs="\ud83d"), "half of a character"),
-        (cases(1, label=["pass", "fail"]), "not one value"),
+        (cases(1, label={"tone": "pass", "facts": "fail"}), "not one value"),
     ]:
         with pytest.raises(jk.InputError, match=message):
             jk.read_labels(rows)

@@ -11,14 +11,16 @@ from mlflow_judgekit.core import chat
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.turns import ToolCall, Turn, as_one_exchange, messages_of
-from mlflow_judgekit.labels.files.rows import Entry, Problems
+from mlflow_judgekit.labels.files.nested import structure
+from mlflow_judgekit.labels.files.problems import Problems
+from mlflow_judgekit.labels.files.rows import Entry
 
 
 def as_conversations(entries: Sequence[Entry], problems: Problems) -> list[Entry]:
     """Give each row the whole conversation that its label is about."""
-    if "conversation" in problems.columns.roles:
+    if "conversation" in problems.roles:
         return [_with_messages(entry, problems) for entry in entries]
-    if "session" not in problems.columns.roles:
+    if "session" not in problems.roles:
         return list(entries)
     sessions = defaultdict(list)
     for entry in entries:
@@ -76,7 +78,7 @@ def _with_turns(entry: Entry, turns: tuple[Turn, ...]) -> Entry:
 
 def turns_in(cell: Any) -> tuple[Turn, ...]:
     """Read chat messages, or the turns that an export wrote. Either may be JSON text."""
-    cell = _parsed(cell)
+    cell = structure(cell)
     if isinstance(cell, list) and cell and all(map(_is_exported_turn, cell)):
         return tuple(
             Turn(t["inputs"], t["outputs"], tuple(ToolCall(**call) for call in t["tool_calls"]))

@@ -7,7 +7,10 @@ from mlflow_judgekit.core.errors import InputError
 
 
 class FileOptions(TypedDict, total=False):
-    """How to read a label file. Each of the first eleven names the column with that role."""
+    """How to read a label file.
+
+    Each of the first eleven names the column with that role, or is "none" if the file has none.
+    """
 
     id: str | None
     trace_id: str | None
@@ -23,11 +26,13 @@ class FileOptions(TypedDict, total=False):
     classes: Iterable[object] | None
     encoding: str | None
     sheet: str | None
+    quoting: str | None
 
 
 LABEL_OPTIONS = tuple(FileOptions.__annotations__)
 # A file of an app's answers has no labels to describe.
-ANSWER_OPTIONS = ("id", "inputs", "outputs", "expectations", "encoding", "sheet")
+ANSWER_OPTIONS = ("id", "inputs", "outputs", "expectations", "encoding", "sheet", "quoting")
+QUOTINGS = ("standard", "backslash", "none")
 
 
 class OptionError(InputError):

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,13 +12,14 @@ from mlflow_judgekit.core.direction import said
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skip
-from mlflow_judgekit.labels.files.columns import HEADERS, KNOWN, WHOLE, find_columns
+from mlflow_judgekit.labels.files.columns import Columns
 from mlflow_judgekit.labels.files.conversations import as_conversations
-from mlflow_judgekit.labels.files.datasets import dataset_rows, is_dataset
+from mlflow_judgekit.labels.files.grouping import CaseFinder, Text
 from mlflow_judgekit.labels.files.handout import Handout, read_handout
-from mlflow_judgekit.labels.files.rows import Entry, Problems, settle_labels
+from mlflow_judgekit.labels.files.layout import Purpose, lay_out, open_table
+from mlflow_judgekit.labels.files.problems import Problems
+from mlflow_judgekit.labels.files.rows import Entry, settle_labels
 from mlflow_judgekit.labels.files.rulings import entries_in, outranking_labels
-from mlflow_judgekit.labels.files.table import read_table
 
 Need = Literal["label", "outputs", "inputs"]
 
@@ -39,6 +40,8 @@ class FileCase:
     # Its `id` stands for the id and the text together, so a label can never land on other text.
     case: Case
     first: Entry
+    # The numbers of its rows.
+    numbers: frozenset[int]
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ class LabelFile:
     cases: list[FileCase]
     skips: Counter[Skip]
     problems: Problems
+    columns: Columns
+    # What the user should know about how the file was read.
+    remarks: list[Message]
     # Set if the file is a workbook that was exported to be filled in.
     handout: Handout | None = None
 
@@ -57,32 +63,21 @@ def read_file(
     *,
     need: Need = "label",
     by_session: bool = False,
+    finds_traces: Callable[[list[str]], bool] | None = None,
+    is_literal: bool = False,
 ) -> LabelFile:
     """Read a file or a DataFrame that must have the column `need`.
 
     Without a `name` it holds an app's answers. Its labels are then ignored, an id may have several
-    answers, and an empty answer is kept.
+    answers, and an empty answer is kept. `Purpose` explains the other parameters.
     """
-    chosen = {role: str(column) for role, column in options.items() if role in HEADERS | WHOLE}
-    if is_dataset(source):
-        if "session" in chosen:
-            raise InputError(
-                "A dataset's records have no order, so they cannot be a session's turns."
-            )
-        source = dataset_rows(source, (name or "label", *chosen.values()))
-    if need == "inputs":
-        chosen.pop("outputs", None)
-    table = read_table(
-        source,
-        expect=[*KNOWN, name or "label", *chosen.values()],
-        encoding=options.get("encoding"),
-        sheet=options.get("sheet"),
-        max_rows=MAX_ROWS,
-    )
-    table, handout = read_handout(table)
+    needed = ("label", "outputs") if need == "label" else (need,)
+    purpose = Purpose(name, needed, by_session, finds_traces=finds_traces, is_literal=is_literal)
+    table, handout = read_handout(open_table(source, options, purpose, MAX_ROWS))
     if handout:
         options = {**options, "classes": options.get("classes") or handout.classes}
-    if name and len(table.columns) > MAX_COLUMNS:
+    table, columns, remarks = lay_out(table, options, purpose)
+    if name and len(columns.roles) + len(columns.tags) > MAX_COLUMNS:
         raise InputError(
             "{source} has {count:,} columns, and the limit is {limit}. Each extra column "
             "becomes a tag, so keep only those that you will filter by.",
@@ -90,23 +85,23 @@ def read_file(
             count=len(table.columns),
             limit=MAX_COLUMNS,
         )
-    needed = ("label", "outputs") if need == "label" else (need,)
-    columns = find_columns(table, name or "label", chosen, needed, by_session=by_session)
-    problems = Problems(table.source, columns)
+    problems = Problems(table.source, columns.roles)
     read = [entry for row in table.rows for entry in entries_in(row, columns, problems)]
     entries = as_conversations(read, problems)
     skips: Counter[Skip] = Counter()
+    finder = CaseFinder(trusts_ids="id" not in columns.guessed)
     if name is None:
-        groups = _group_answers(entries)
+        groups = _group_answers(entries, finder)
     else:
-        groups = _group(settle_labels(entries, options.get("classes"), problems), problems, skips)
+        entries = settle_labels(entries, options.get("classes"), problems)
+        groups = _group(entries, finder, problems, skips)
     cases = [_case(key, group, problems, skips) for key, group in groups.items()]
     problems.refuse_any()
     if not cases:
         raise InputError(
             "{source} has no row with outputs. Check the columns.", source=table.source
         )
-    return LabelFile(cases, skips, problems, handout)
+    return LabelFile(cases, skips, problems, columns, [*remarks, *finder.remarks()], handout)
 
 
 def text_digest(case: Entry | Case) -> str:
@@ -121,68 +116,40 @@ def reply_digest(case: Case) -> str:
     return text_digest(replace(case, expectations=None))
 
 
-def _group_answers(entries: list[Entry]) -> dict[str, list[Entry]]:
+def _group_answers(entries: list[Entry], finder: CaseFinder) -> dict[str, list[Entry]]:
     groups: dict[str, list[Entry]] = {}
     for entry in entries:
         # An exported file has a row for each reviewer of a case.
-        key = digest([entry.case_id or entry.trace_id or entry.number, text_digest(entry)])
+        case_id = entry.case_id if finder.trusts_ids else None
+        key = digest([case_id or entry.trace_id or entry.number, text_digest(entry)])
         groups.setdefault(key, []).append(replace(entry, label=None))
     return groups
 
 
 def _group(
-    entries: list[Entry], problems: Problems, skips: Counter[Skip]
+    entries: list[Entry], finder: CaseFinder, problems: Problems, skips: Counter[Skip]
 ) -> dict[str, list[Entry]]:
     groups: dict[str, list[Entry]] = {}
-    firsts: dict[tuple[str | None, str | None], Entry] = {}
-    copies: Counter[tuple[str, str, str]] = Counter()
-    keys_by_row: dict[int, object] = {}
     for entry in entries:
-        if entry.case_id or entry.trace_id:
-            first = firsts.setdefault((entry.case_id, entry.trace_id), entry)
-            entry = _sharing_text(entry, first, problems)
         if entry.attaches:
-            key: object = entry.trace_id
-        elif entry.outputs is None:
-            if entry.label is None:
-                skips[_EMPTY_ROW] += 1
-            else:
-                problem = Message("It is empty. Give the text that was labelled.")
-                is_whole = "conversation" in problems.columns.roles
-                problems.add_role(entry, "conversation" if is_whole else "outputs", problem)
+            groups.setdefault(digest(entry.trace_id), []).append(entry)
             continue
-        elif entry.case_id or entry.trace_id:
-            key = [entry.case_id or entry.trace_id, text_digest(entry)]
+        is_blank_row = entry.outputs is None and entry.label is None
+        if (entry.case_id or entry.trace_id) and (finder.trusts_ids or not is_blank_row):
+            text = Text(entry.inputs, entry.outputs, entry.expectations, entry.turns)
+            whole = finder.complete(entry.number, (entry.case_id, entry.trace_id), text)
+            entry = entry if whole is text else replace(entry, **whole._asdict())
+        if entry.outputs is not None:
+            case_id, who = entry.case_id or entry.trace_id, (entry.reviewer, entry.kind)
+            key = finder.key(entry.number, case_id, text_digest(entry), who)
+            groups.setdefault(digest(key), []).append(entry)
+        elif entry.label is None:
+            skips[_EMPTY_ROW] += 1
         else:
-            # With no id, equal texts are one case if reviewers differ, and two if they do not.
-            text = text_digest(entry)
-            copies[text, entry.reviewer, entry.kind] += 1
-            key = [copies[text, entry.reviewer, entry.kind], text]
-            # A ruling belongs to the same case as the vote in its row.
-            key = keys_by_row.setdefault(entry.number, key)
-        groups.setdefault(digest(key), []).append(entry)
+            problem = Message("It is empty. Give the text that was labelled.")
+            is_whole = "conversation" in problems.roles
+            problems.add_role(entry, "conversation" if is_whole else "outputs", problem)
     return groups
-
-
-def _sharing_text(entry: Entry, first: Entry, problems: Problems) -> Entry:
-    """A later row for one case may leave the text out, but may not give another."""
-    if entry is first or entry.attaches:
-        return entry
-    left_out = {
-        r: getattr(first, r)
-        for r in ("inputs", "outputs", "expectations")
-        if getattr(entry, r) is None
-    }
-    if "outputs" in left_out:
-        left_out["turns"] = first.turns
-    entry = replace(entry, **left_out)
-    if text_digest(entry) != text_digest(first):
-        problem = Message(
-            "Row {number} has this id with other text. Give each case its own id.",
-            number=first.number,
-        )
-        problems.add_role(entry, "id", problem)
-    return entry
 
 
 def _case(key: str, group: list[Entry], problems: Problems, skips: Counter[Skip]) -> FileCase:
@@ -193,12 +160,12 @@ def _case(key: str, group: list[Entry], problems: Problems, skips: Counter[Skip]
         if said(earlier.label) != said(entry.label):
             problem = Message(
                 "It is {label!r}, but row {number} gives this case {earlier!r}. Keep one, or tell "
-                "them apart in a 'reviewer' column.",
+                "them apart in a column that --reviewer (reviewer= in Python) names.",
                 label=entry.label,
                 number=earlier.number,
                 earlier=earlier.label,
             )
-            problems.add_role(entry, "label", problem)
+            problems.add_role(entry, "label", problem, "reviewer")
         skips[_REPEATED_ROW] += 1
         if entry.reason not in earlier.reason:
             votes[entry.reviewer] = replace(
@@ -225,4 +192,4 @@ def _case(key: str, group: list[Entry], problems: Problems, skips: Counter[Skip]
     )
     if first.turns:
         case = replace(case, trace_id=None, turns=first.turns, steps=steps_in(first.turns))
-    return FileCase(case, first)
+    return FileCase(case, first, frozenset(entry.number for entry in group))

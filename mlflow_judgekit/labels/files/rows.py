@@ -1,19 +1,19 @@
 """Each row of a label file, checked by itself."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mlflow_judgekit.core.case import RANDOM, VOTE
 from mlflow_judgekit.core.direction import in_own_words
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL, Scale, ScaleError, spelling
 from mlflow_judgekit.core.turns import Turn
 from mlflow_judgekit.labels.cells import as_content, as_expectations, as_text
 from mlflow_judgekit.labels.files import notes
-from mlflow_judgekit.labels.files.columns import NOTES, OUTRANKING, Columns
-from mlflow_judgekit.labels.files.options import OptionError
+from mlflow_judgekit.labels.files.columns import NOTES, Columns
+from mlflow_judgekit.labels.files.problems import Problems
 from mlflow_judgekit.labels.files.table import Row
 
 UNNAMED_REVIEWER = "imported"
@@ -21,7 +21,6 @@ OWN_PREFIXES = ("mlflow.", "judgekit.")
 # MLflow's limits.
 MAX_KEY_LENGTH = 250
 MAX_TAG_LENGTH = 4_096
-_PROBLEMS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -58,47 +57,6 @@ class Entry:
         return self.trace_id is not None and not (self.exported or self.turns)
 
 
-@dataclass
-class Problems:
-    """Everything that is wrong with a file, so that one pass over it can correct it all."""
-
-    source: str
-    columns: Columns
-    found: list[tuple[int, Message]] = field(default_factory=list)
-    # The file option that would settle one of the problems, if there is one.
-    option: str = ""
-
-    def add(self, row: Entry | Row, column: str, problem: Message) -> None:
-        values = {"number": row.number, "column": column, "problem": problem}
-        line = Message("row {number}, column {column!r}: {problem}", **values)
-        if isinstance(row, Entry) and row.case_id:
-            line = Message(
-                "row {number} (id {id!r:.60}), column {column!r}: {problem}",
-                id=row.case_id,
-                **values,
-            )
-        self.found.append((row.number, line))
-
-    def add_role(self, entry: Entry, role: str, problem: Message) -> None:
-        role = OUTRANKING.get(entry.kind, role) if role == "label" else role
-        self.add(entry, self.columns.roles.get(role, role), problem)
-
-    def refuse_any(self) -> None:
-        if not self.found:
-            return
-        lines = [line for _, line in sorted(self.found)[:_PROBLEMS_SHOWN]]
-        if more := len(self.found) - len(lines):
-            lines.append(plural("There is {n:,} more.", "There are {n:,} more.", n=more))
-        total = plural(
-            "{source} has {n:,} problem. Nothing was stored.",
-            "{source} has {n:,} problems. Nothing was stored.",
-            n=len(self.found),
-            source=self.source,
-        )
-        text = joined(total, *lines, separator="\n  ")
-        raise OptionError(text, option=self.option) if self.option else InputError(text)
-
-
 def read_entry(row: Row, columns: Columns, problems: Problems) -> Entry:
     cells, note = dict(row.cells), None
     if NOTES in columns.roles:
@@ -110,6 +68,8 @@ def read_entry(row: Row, columns: Columns, problems: Problems) -> Entry:
         # These only show people what the inputs and outputs hold, so they are not tags.
         for column in columns.tags.keys() & (note or {}).get("shown", ()):
             cells.pop(column, None)
+    used = {*columns.roles.values(), *columns.tags}
+    cells = {column: cell for column, cell in cells.items() if column in used}
     for column, cell in cells.items():
         try:
             cells[column] = as_content(cell)
@@ -151,7 +111,7 @@ def read_entry(row: Row, columns: Columns, problems: Problems) -> Entry:
             problems.add_role(entry, role, problem)
     if isinstance(label, list | dict):
         problem = Message("{label!r:.60} is not one value. Give one label.", label=label)
-        problems.add_role(entry, "label", problem)
+        problems.add(entry, columns.roles["label"], problem)
         return replace(entry, label=None)
     return entry
 
@@ -189,20 +149,22 @@ def settle_labels(
     scale = scale_of([entry.label for entry in labelled], classes)
     for entry in labelled:
         if scale.read(entry.label) is None:
-            problems.option = "classes"
-            problem = Message(
-                "{label!r:.60} is not on the scale ({scale}). Correct it or, if it is a class of "
-                "its own, list every class with --classes (classes= in Python).",
-                label=entry.label,
-                scale=scale,
-            )
-            problems.add_role(entry, "label", problem)
+            problems.add_role(entry, "label", off_scale(entry.label, scale), "classes")
     # A file of 0s and 1s may be part of a longer scale, so they stay numbers.
     if scale.kind == "pass_fail" and all(spelling(e.label).isdigit() for e in labelled):
         scale = Scale("integer", (0, 1))
     # Only the judge's question can tell whether yes is a pass, so yes stays yes.
     respelled = in_own_words if scale.kind == "pass_fail" else scale.read
     return [e if e.untouched else replace(e, label=respelled(e.label)) for e in entries]
+
+
+def off_scale(label: Any, scale: Scale) -> Message:
+    return Message(
+        "{label!r:.60} is not on the scale ({scale}). Correct it or, if it is a class of its own, "
+        "list every class with --classes (classes= in Python).",
+        label=label,
+        scale=scale,
+    )
 
 
 def scale_of(labels: list[Any], classes: Iterable[object] | None) -> Scale:

@@ -8,7 +8,8 @@ from mlflow_judgekit.core.direction import said
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.labels.cells import is_blank
 from mlflow_judgekit.labels.files.columns import OUTRANKING, Columns
-from mlflow_judgekit.labels.files.rows import UNNAMED_REVIEWER, Entry, Problems, read_entry
+from mlflow_judgekit.labels.files.problems import Problems
+from mlflow_judgekit.labels.files.rows import UNNAMED_REVIEWER, Entry, read_entry
 from mlflow_judgekit.labels.files.table import Row
 
 
@@ -18,9 +19,7 @@ def entries_in(row: Row, columns: Columns, problems: Problems) -> list[Entry]:
     for kind, role in OUTRANKING.items():
         if role in columns.roles and not is_blank(row.cells.get(columns.roles[role])):
             as_label = replace(columns, roles={**columns.roles, "label": columns.roles[role]})
-            again = replace(problems, columns=as_label, found=[])
-            others.append(replace(read_entry(row, as_label, again), kind=kind))
-            problems.found += [line for line in again.found if line not in problems.found]
+            others.append(replace(read_entry(row, as_label, problems), kind=kind))
     first, *rest = others if others and vote.label is None else [vote, *others]
     return [first, *map(_unsigned, rest)]
 

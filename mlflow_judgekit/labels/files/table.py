@@ -1,20 +1,19 @@
 """A table of cells, as they were written, from a file or a DataFrame. No MLflow here."""
 
 import os
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.labels.files import formats
+from mlflow_judgekit.labels.files import delimited, formats, records, workbooks
 from mlflow_judgekit.labels.files.datasets import dataset_rows, is_dataset
 from mlflow_judgekit.labels.files.formats import Grid
+from mlflow_judgekit.labels.files.names import bare, fold, is_prose
 from mlflow_judgekit.labels.files.options import OptionError
 
 MAX_ROWS = 1_000_000
@@ -22,12 +21,13 @@ MAX_ROWS = 1_000_000
 HEADER_ROWS = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     # As a spreadsheet numbers it. JSON records and a DataFrame's rows count from 1.
     number: int
     # By column. An empty cell is None.
     cells: Mapping[str, Any]
+    # The columns whose cells were merged down from a row above.
+    merged: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Table:
     source: str
     columns: tuple[str, ...]
     rows: Sequence[Row]
+    # The columns that are read if they get a role, and never become tags.
+    untagged: Set[str] = frozenset()
+    # A labelling tool's export says which columns hold people's answers, and which their remarks.
+    answers: Sequence[str] = ()
+    remarks: Sequence[str] = ()
 
     def find(self, name: str) -> str | None:
         """Return the column that `name` means, in any case or width, or None."""
@@ -67,72 +72,104 @@ class Table:
         column = self.column(name)
         return [row.cells.get(column) for row in self.rows]
 
+    def filled(self, column: str) -> Iterator[Any]:
+        """Yield the column's cells that are not empty."""
+        cells = (row.cells.get(column) for row in self.rows)
+        return (cell for cell in cells if not _is_empty(cell))
 
-def fold(name: object) -> str:
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    def has_values(self, column: str) -> bool:
+        return next(self.filled(column), None) is not None
+
+
+class _Fit(NamedTuple):
+    """How much a row looks like the header."""
+
+    score: int = 0
+    filled: int = 0
+    expected: int = 0
+    position: int = 0
+
+
+@dataclass(frozen=True)
+class _Headers:
+    """The names to look for: folded ones that are expected, and bare ones that are possible."""
+
+    expected: Set[str]
+    possible: Set[str]
+
+    def find_in(self, grid: Grid) -> _Fit:
+        best = _Fit()
+        try:
+            for position, cells in enumerate(islice(grid(), HEADER_ROWS)):
+                names = {fold(cell) for cell in cells if not _is_empty(cell)}
+                expected = len(names & self.expected)
+                possible = sum(bare(name) in self.possible for name in names - self.expected)
+                fit = _Fit(3 * expected + 2 * possible, len(names), expected, position)
+                # A row of several cells beats a title, which fills only one.
+                beats_title = best.filled < min(2, fit.filled)
+                # Of a header in two rows, the lower one names the columns under a heading.
+                is_lower_half = isinstance(cells, workbooks.MergedRow) and best.filled <= fit.filled
+                if fit.score > best.score or (
+                    fit.score == best.score and (beats_title or (is_lower_half and fit.score))
+                ):
+                    best = fit
+        except InputError:
+            # A wrong separator makes quotes look malformed. The full read raises a real fault.
+            pass
+        return best
 
 
 def read_table(
     source: Any,
     *,
     expect: Iterable[str] = (),
+    possible: Iterable[str] = (),
     encoding: str | None = None,
     sheet: str | None = None,
+    quoting: str | None = None,
     max_rows: int = MAX_ROWS,
 ) -> Table:
     """Read CSV, TSV, xlsx, JSON, JSON Lines, a DataFrame or a list of dicts.
 
-    The header is the row that holds the most names from `expect`. Empty rows are left out.
+    The header is the row that holds the most names from `expect` and, at a lower weight, from
+    `possible`. Empty rows are left out.
     """
-    wanted = set(map(fold, expect))
+    headers = _Headers(set(map(fold, expect)), set(map(bare, possible)))
     source = dataset_rows(source) if is_dataset(source) else source
     if not isinstance(source, str | os.PathLike):
         name = Message("The list") if isinstance(source, list | tuple) else Message("The DataFrame")
-        return _from_records(name, formats.frame_records(source, max_rows), max_rows)
+        return _from_records(name, records.frame_records(source, max_rows), max_rows)
     path = Path(source).expanduser()
     data = formats.read_bytes(path)
-    if formats.is_workbook(path, data):
-        sheets = formats.workbook_grids(path, data, sheet)
-        return _from_grid(*_only_sheet(path, sheets, wanted), wanted, max_rows)
+    if workbooks.is_workbook(path, data):
+        title, grid, fit = _only_sheet(path, workbooks.workbook_grids(path, data, sheet), headers)
+        return _from_grid(title, grid(), fit.position, max_rows)
     if sheet is not None:
         raise InputError(
             "{path} is not an xlsx workbook, so it has no sheet {sheet!r}.", path=path, sheet=sheet
         )
     text = formats.decode(path, data, encoding)
-    if formats.is_json(path, text):
-        return _from_records(str(path), formats.json_records(path, text), max_rows)
-    return _from_grid(
-        str(path), _best_split(formats.csv_grids(path, text), wanted), wanted, max_rows
-    )
+    if records.is_json(path, text):
+        found = records.json_records(path, text, headers.expected)
+        return _from_records(str(path), found, max_rows)
+    fits = [(headers.find_in(split), split) for split in delimited.splits(path, text)]
+    fit, split = max(fits, key=lambda pair: (pair[0].score, pair[0].filled))
+    split = replace(split, spaced=delimited.is_spaced(split, fit.position))
+    return _from_grid(str(path), split.rows(fit.position, quoting), fit.position, max_rows)
 
 
-def _best_split(grids: Sequence[Grid], wanted: set[str]) -> Grid:
-    grid = max(grids, key=lambda grid: _find_header(grid, wanted)[0])
-    header = next(islice(grid(), _find_header(grid, wanted)[1], None), ())
-    # A header typed as "a, b, c" shows that the space belongs to the separator.
-    return partial(grid, spaced=all(name.startswith(" ") for name in header[1:]))
-
-
-def _find_header(grid: Grid, wanted: set[str]) -> tuple[tuple[int, int], int]:
-    """Return how well the best row fits (names matched, cells filled), and its index."""
-    best, index = (0, 0), 0
-    try:
-        for position, cells in enumerate(islice(grid(), HEADER_ROWS)):
-            names = {fold(cell) for cell in cells if not _is_empty(cell)}
-            fit = (len(names & wanted), len(names))
-            # Among equal matches, a row of several cells beats a title, which fills only one.
-            if fit[0] > best[0] or (fit[0] == best[0] and best[1] < min(2, fit[1])):
-                best, index = fit, position
-    except InputError:
-        # A wrong separator makes quotes look malformed. A real fault is raised on the full read.
-        pass
-    return best, index
-
-
-def _only_sheet(path: Path, sheets: Mapping[str, Grid], wanted: set[str]) -> tuple[str, Grid]:
-    fits = {name: _find_header(grid, wanted)[0] for name, grid in sheets.items()}
+def _only_sheet(
+    path: Path, sheets: Mapping[str, Grid], headers: _Headers
+) -> tuple[str, Grid, _Fit]:
+    fits = {name: headers.find_in(grid) for name, grid in sheets.items()}
     best = max(fits, key=fits.__getitem__)
-    rivals = [name for name, fit in fits.items() if fit[0] == fits[best][0] and fit[1]]
+    # A further column of comments does not make one of two tables the right one.
+    least = min(fits[best].score, 4)
+    rivals = [
+        name
+        for name, fit in fits.items()
+        if fit.filled and fit.expected >= fits[best].expected and fit.score >= least
+    ]
     if len(rivals) > 1:
         raise OptionError(
             "{path} has several sheets that could hold the table: {sheets}. Name one with --sheet "
@@ -142,65 +179,82 @@ def _only_sheet(path: Path, sheets: Mapping[str, Grid], wanted: set[str]) -> tup
             option="sheet",
         )
     source = Message("{path}, sheet {sheet!r}", path=path, sheet=best)
-    return source if len(sheets) > 1 else str(path), sheets[best]
+    return source if len(sheets) > 1 else str(path), sheets[best], fits[best]
 
 
-def _from_grid(source: str, grid: Grid, wanted: set[str], max_rows: int) -> Table:
-    lines = enumerate(grid(), 1)
-    _, header = next(islice(lines, _find_header(grid, wanted)[1], None), (0, ()))
+def _from_grid(source: str, grid: Iterable[Sequence[Any]], position: int, max_rows: int) -> Table:
+    lines = enumerate(grid, 1)
+    _, header = next(islice(lines, position, None), (0, ()))
     names = ["" if _is_empty(cell) else str(cell).strip() for cell in header]
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(
             "{source} has two columns named {name!r}. Rename one.", source=source, name=twice[0]
         )
+    # A column without a name is mostly an index, but it may hold the questions.
+    nameless = {at: f"column {at + 1}" for at, name in enumerate(names) if not name}
+    with_text: dict[str, None] = {}
 
-    def records() -> Iterator[tuple[int, Mapping[str, Any]]]:
-        for number, cells in lines:
-            if extra := [cell for cell in cells[len(names) :] if not _is_empty(cell)]:
+    def rows() -> Iterator[Row]:
+        for number, line in lines:
+            if len(line) > len(names):
+                _require_no_more_cells(source, number, line[len(names) :])
+            pairs = zip(names, line, strict=False)
+            cells = {name: None if cell == "" else cell for name, cell in pairs if name}
+            # Files that were joined end to end repeat their header.
+            if line == header or all(map(_is_empty, cells.values())):
+                continue
+            for at, name in nameless.items():
+                if at < len(line) and name not in names and is_prose(line[at]):
+                    cells[name], with_text[name] = line[at], None
+            merged = line.merged if isinstance(line, workbooks.MergedRow) else ()
+            yield Row(number, cells, merged and [names[at] for at in merged if at < len(names)])
+
+    found = _within_limits(source, rows(), max_rows)
+    return Table(source, (*filter(None, names), *with_text), found, set(with_text))
+
+
+def _require_no_more_cells(source: str, number: int, cells: Sequence[Any]) -> None:
+    if extra := [cell for cell in cells if not _is_empty(cell)]:
+        raise InputError(
+            "{source}, row {number} has more cells than the header, such as {cell!r}. Name that "
+            "column, or put quotes around text that holds the separator.",
+            source=source,
+            number=number,
+            cell=str(extra[0])[:60],
+        )
+
+
+def _from_records(source: str, found: records.Records, max_rows: int) -> Table:
+    def rows() -> Iterator[Row]:
+        for number, record in found:
+            if not isinstance(record, Mapping):
                 raise InputError(
-                    "{source}, row {number} has more cells than the header, such as {cell!r}. "
-                    "Name that column, or put quotes around text that holds the separator.",
+                    "{source}, row {number} is {record!r}. Each row must be an object, such as "
+                    '{{"outputs": "Hello", "label": "pass"}}.',
                     source=source,
                     number=number,
-                    cell=str(extra[0])[:60],
+                    record=str(record)[:60],
                 )
-            # Files that were joined end to end repeat their header.
-            if cells != header:
-                pairs = zip(names, cells, strict=False)
-                yield number, {name: None if cell == "" else cell for name, cell in pairs if name}
+            if not all(map(_is_empty, record.values())):
+                yield Row(number, {str(key).strip(): cell for key, cell in record.items()})
 
-    return _from_records(source, records(), max_rows, filter(None, names))
+    kept = _within_limits(source, rows(), max_rows)
+    return Table(source, columns_of(kept), kept)
 
 
-def _from_records(
-    source: str,
-    records: Iterable[tuple[int, Mapping[Any, Any]]],
-    max_rows: int,
-    header: Iterable[str] = (),
-) -> Table:
-    columns = dict.fromkeys(header)
-    rows = []
-    for number, record in records:
-        if not isinstance(record, Mapping):
-            raise InputError(
-                "{source}, row {number} is {record!r}. Each row must be an object, such as "
-                '{{"outputs": "Hello", "label": "pass"}}.',
-                source=source,
-                number=number,
-                record=str(record)[:60],
-            )
-        if all(map(_is_empty, record.values())):
-            continue
-        cells = {str(key).strip(): cell for key, cell in record.items()}
-        columns.update(dict.fromkeys(cells))
-        rows.append(Row(number, cells))
-        if len(rows) > max_rows:
-            raise formats.too_many_rows(source, max_rows)
-    if not rows:
+def _within_limits(source: str, rows: Iterator[Row], max_rows: int) -> list[Row]:
+    kept = list(islice(rows, max_rows + 1))
+    if len(kept) > max_rows:
+        raise formats.too_many_rows(source, max_rows)
+    if not kept:
         raise InputError(
             "{source} has no rows. It needs a header and at least one row below it.", source=source
         )
-    return Table(source, tuple(columns), rows)
+    return kept
+
+
+def columns_of(rows: Iterable[Row]) -> tuple[str, ...]:
+    return tuple({column: None for row in rows for column in row.cells})
 
 
 def _is_empty(cell: object) -> bool:

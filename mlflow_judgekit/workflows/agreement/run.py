@@ -3,50 +3,49 @@
 from collections.abc import Sequence
 from typing import Any
 
+from typing_extensions import Unpack
+
 from mlflow_judgekit import stats
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.table import VerdictTable
-from mlflow_judgekit.labels.files.table import Table, read_table
+from mlflow_judgekit.labels.files.options import LABEL_OPTIONS, FileOptions, given_options
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.reviewers import consensus_of
-from mlflow_judgekit.workflows.agreement import reading
+from mlflow_judgekit.workflows.agreement.columns import Columns, Layout, read_layout
 from mlflow_judgekit.workflows.agreement.result import (
     RecordedAgreement,
     RecordedComparison,
     RecordedJudge,
     RecordedTrace,
 )
-
-# A column's name, several with commas between them, or a list of names.
-Columns = str | Sequence[str]
+from mlflow_judgekit.workflows.agreement.traces import gather_traces
+from mlflow_judgekit.workflows.agreement.verdicts import off_scale, verdict_table
 
 
 @fewer_collections()
 def agreement(
     source: Any,
-    human: Columns,
-    judge: str | Sequence[Columns],
+    human: Columns | None = None,
+    judge: str | Sequence[Columns] = (),
     *,
     by: Columns = (),
-    classes: Sequence[object] | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
     passing: object = None,
+    **options: Unpack[FileOptions],
 ) -> RecordedAgreement:
     """Measure the verdicts in a file or DataFrame against the labels beside them.
 
     Args:
         source: A CSV, TSV, xlsx, JSON or JSON Lines file, a DataFrame, or a list of dicts.
-        human: The column of people's labels. Several columns are reviewers, who vote.
+        human: The column of people's labels. Several columns are reviewers, who vote. By default,
+            it is found as `import_labels` finds it.
         judge: One item for each judge, naming a column for each of its runs, as in
             `["old_1,old_2", "new_1,new_2"]`. Later judges are compared with the first.
         by: Columns whose values are also measured one by one.
-        classes: Every value that a label may take. By default, the scale is read from the labels.
-        encoding: The file's encoding, such as "cp932". By default, UTF-8.
-        sheet: The sheet of a workbook.
         passing: The one of two answers that means a good reply, such as False or "no", in labels
             and verdicts alike. By default yes and true are a pass, as for MLflow's own judges.
+        **options: How to read the file, as for `import_labels`: the columns `id`, `reviewer`,
+            `inputs`, `outputs` and so on, and `classes`, `encoding`, `sheet` and `quoting`.
 
     Returns:
         Each judge's figures, the comparisons, and how well the reviewers agree with each other.
@@ -59,11 +58,18 @@ def agreement(
     judges = [judge] if isinstance(judge, str) else list(judge)
     if not judges:
         raise InputError("Name a column of verdicts with --judge (judge= in Python).")
-    names = [name for spec in (human, *judges) for part in _parts(spec) for name in part.split(",")]
-    file = read_table(source, expect=names, encoding=encoding, sheet=sheet)
-    layout = _layout(file, human, judges, by)
-    traces, copies, reused_ids = reading.gather_traces(file)
-    table = reading.verdict_table(file, traces, layout, classes, passing)
+    given = given_options(options, LABEL_OPTIONS)
+    if human is not None and "label" in given:
+        raise InputError("human= and label= name the same column. Give one of them.")
+    with fewer_collections():
+        layout = read_layout(source, human or given.pop("label", None), judges, by, given)
+        return _measure(layout, given.get("classes"), passing)
+
+
+def _measure(layout: Layout, classes: Any, passing: object) -> RecordedAgreement:
+    file = layout.file
+    traces, copies, reused_ids = gather_traces(layout)
+    table = verdict_table(layout, traces, classes, passing)
     _require_labels(table, file.source, layout.people)
 
     scale, groups = table.scale, _groups(table)
@@ -83,13 +89,13 @@ def agreement(
             slices=stats.slices(table.human, own, tags, scale=scale, by=layout.tags, groups=groups)
             if layout.tags
             else [],
-            off_scale=reading.off_scale(file, columns, scale) if found.error_rate else {},
+            off_scale=off_scale(file, columns, scale) if found.error_rate else {},
         )
         for found, column, columns, own in zip(
             figures, table.columns, layout.judges, runs, strict=True
         )
     ]
-    shared = (case.labels for case in table.cases if len(case.labels) > 1)
+    shared = (case.votes for case in table.cases if len(case.labels) > 1)
     votes = zip(table.cases, table.human, strict=True)
     return RecordedAgreement(
         judges=measured,
@@ -106,30 +112,6 @@ def agreement(
         copies=copies,
         reused_ids=reused_ids,
     )
-
-
-def _layout(file: Table, human: Columns, judges: Sequence[Columns], by: Columns) -> reading.Layout:
-    people, verdicts = _columns(file, human), [_columns(file, spec) for spec in judges]
-    if twice := [column for columns in verdicts for column in columns if column in people]:
-        raise InputError(
-            "The column {column!r} is named as people's and as a judge's.", column=twice[0]
-        )
-    return reading.Layout(people, verdicts, _columns(file, by) if by else [])
-
-
-def _parts(spec: Columns) -> list[str]:
-    return [spec] if isinstance(spec, str) else [str(part) for part in spec]
-
-
-def _columns(file: Table, spec: Columns) -> list[str]:
-    # A comma separates two names, unless it is part of one column's name.
-    names = [n for part in _parts(spec) for n in ([part] if file.find(part) else part.split(","))]
-    columns = [file.column(name) for name in names]
-    if not columns or len(set(columns)) < len(columns):
-        raise InputError(
-            "{names!r} must name one column or more, each of them once.", names=",".join(names)
-        )
-    return columns
 
 
 def _require_labels(table: VerdictTable, source: str, people: Sequence[str]) -> None:

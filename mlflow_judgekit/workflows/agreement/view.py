@@ -77,8 +77,8 @@ def _left_out(result: RecordedAgreement) -> Iterator[Message]:
     if result.reused_ids:
         yield plural(
             "{n:,} row reused an id with other content, and counted as a separate trace. If it is "
-            "not one, tell the rows apart in a 'reviewer' or 'repeat' column.",
+            "not one, name the reviewers' column with --reviewer, or add a 'repeat' column.",
             "{n:,} rows reused an id with other content, and counted as separate traces. If they "
-            "are not, tell them apart in a 'reviewer' or 'repeat' column.",
+            "are not, name the reviewers' column with --reviewer, or add a 'repeat' column.",
             n=result.reused_ids,
         )
