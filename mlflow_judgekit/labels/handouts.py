@@ -104,7 +104,7 @@ def with_conversations(file: LabelFile) -> LabelFile:
             tags=row.case.tags,
             session=note.session,
         )
-        return FileCase(whole, replace(row.first, trace_id=None, turns=turns))
+        return replace(row, case=whole, first=replace(row.first, trace_id=None, turns=turns))
 
     cases = list(map(as_shown, file.cases))
     file.problems.refuse_any()

@@ -89,7 +89,7 @@ def lay_out(
         search.found[NOTES] = notes
     # An export names its columns itself, and a tag in it may bear any name.
     is_literal = purpose.is_literal or NOTES in search.found
-    remarks = []
+    remarks: list[Message] = []
     if is_literal:
         search.find_by_own_headers()
     else:

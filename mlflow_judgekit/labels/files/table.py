@@ -206,8 +206,10 @@ def _from_grid(source: str, grid: Iterable[Sequence[Any]], position: int, max_ro
             for at, name in nameless.items():
                 if at < len(line) and name not in names and is_prose(line[at]):
                     cells[name], with_text[name] = line[at], None
-            merged = line.merged if isinstance(line, workbooks.MergedRow) else ()
-            yield Row(number, cells, merged and [names[at] for at in merged if at < len(names)])
+            if isinstance(line, workbooks.MergedRow):
+                yield Row(number, cells, [names[at] for at in line.merged if at < len(names)])
+            else:
+                yield Row(number, cells)
 
     found = _within_limits(source, rows(), max_rows)
     return Table(source, (*filter(None, names), *with_text), found, set(with_text))

@@ -146,7 +146,7 @@ def _flat_argilla_answers(record: Cells) -> Answers:
 
 def _mlflow_search(table: Table) -> Table:
     """Give the table of `mlflow.search_traces` the columns `human.NAME` and `judge.NAME`."""
-    rows, added = [], set()
+    rows, added = [], set[str]()
     for row in table.rows:
         made = sorted(_objects(row.cells.get("assessments")), key=_made_at)
         people: dict[tuple[str, Any], Cells] = {}
