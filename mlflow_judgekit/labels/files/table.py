@@ -198,8 +198,9 @@ def _from_grid(source: str, grid: Iterable[Sequence[Any]], position: int, max_ro
         for number, line in lines:
             if len(line) > len(names):
                 _require_no_more_cells(source, number, line[len(names) :])
-            pairs = zip(names, line, strict=False)
-            cells = {name: None if cell == "" else cell for name, cell in pairs if name}
+            cells = dict(zip(names, line, strict=False))
+            if nameless or "" in line:
+                cells = {name: None if cell == "" else cell for name, cell in cells.items() if name}
             # Files that were joined end to end repeat their header.
             if line == header or all(map(_is_empty, cells.values())):
                 continue

@@ -10,7 +10,6 @@ from typing import Any
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import CORRECTION, Case
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.table import Column, VerdictTable

@@ -1,11 +1,15 @@
 """Read a file, measure each judge in it, and compare the later judges with the first."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from typing_extensions import Unpack
 
 from mlflow_judgekit import stats
+from mlflow_judgekit.core.case import Case, groups_of
+from mlflow_judgekit.core.digest import wording
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.table import VerdictTable
@@ -132,10 +136,27 @@ def _require_labels(table: VerdictTable, source: str, people: Sequence[str]) -> 
 
 def _groups(table: VerdictTable) -> list[str | None] | None:
     """Group the copies of a case. Only a row with a question and a reply can be known as one."""
-    has_text = [case.inputs is not None and case.outputs is not None for case in table.cases]
-    if not any(has_text):
+    cases = [case for case in table.cases if case.inputs is not None and case.outputs is not None]
+    if not (alike := _may_share_a_group(cases)):
         return None
-    return [group if known else None for group, known in zip(table.groups, has_text, strict=True)]
+    groups = dict(zip((case.id for case in alike), groups_of(alike), strict=True))
+    return [groups.get(case.id) for case in table.cases]
+
+
+def _may_share_a_group(cases: list[Case]) -> list[Case]:
+    """Leave out the cases that are plainly alone, since grouping takes digests of each case."""
+    if not all(type(case.inputs) is type(case.outputs) is str for case in cases):
+        return cases
+
+    def repeated(among: list[Case], key: Callable[[Case], str | None]) -> list[Case]:
+        keys = list(map(key, among))
+        counts = Counter(keys)
+        return [c for c, k in zip(among, keys, strict=True) if k is not None and counts[k] > 1]
+
+    same_reply = repeated(cases, lambda case: wording(case.outputs))
+    copies = repeated(same_reply, lambda case: wording(case.inputs))
+    related = [*repeated(cases, attrgetter("case_id")), *repeated(cases, attrgetter("session"))]
+    return list({case.id: case for case in (*copies, *related)}.values())
 
 
 def _in_file_terms(figures: stats.Agreement, table: VerdictTable) -> dict[str, Any]:

@@ -111,9 +111,9 @@ def _cases(layout: Layout, traces: Traces, scale: Scale) -> list[Case]:
             cells.get(inputs),
             cells.get(outputs),
             labels=labels,
-            tags={tag: text_of(cells.get(tag)) for tag in layout.tags},
+            tags={tag: text_of(cells.get(tag)) for tag in layout.tags} if layout.tags else {},
             case_id=text_of(cells.get(id_column)) or None,
-            session=text_of(cells.get(session)) or None,
+            session=(session and text_of(cells.get(session))) or None,
         )
 
     return [case(rows) for rows in traces]
