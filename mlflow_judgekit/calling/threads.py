@@ -108,6 +108,7 @@ def _verdict(scorer: Scorer, result: Any) -> Verdict:
 
 def verdict_in(feedbacks: list[Feedback]) -> Verdict:
     """Return the verdict that one call's feedbacks hold. They have no error, and distinct names."""
+    value: Any
     if len(feedbacks) == 1:
         value, rationale = feedbacks[0].value, feedbacks[0].rationale or ""
     else:

@@ -42,6 +42,12 @@ def prompt_in(definition: Mapping[str, Any]) -> str | None:
     return (definition.get("instructions_judge_pydantic_data") or built_in).get("instructions")
 
 
+def prompt_recorded_as(text: str) -> str:
+    """As `prompt_of`, for a feedback's record of its prompt, in which MLflow joins a list."""
+    own, *learned = text.split("\n" + _LEARNED)
+    return with_guidelines(own, learned) if learned else text
+
+
 def extended_list(judge: Guidelines, learned: Sequence[str]) -> str | list[str]:
     """Return the user's own entries, and then these in place of any that were learned before."""
     own, earlier = _split(judge.guidelines)

@@ -8,11 +8,12 @@ import mlflow
 import pytest
 from mlflow.entities import AssessmentError, Feedback
 from mlflow.genai.judges import make_judge
-from mlflow.genai.scorers import Guidelines, Safety, scorer
+from mlflow.genai.scorers import Guidelines, RetrievalRelevance, Safety, scorer
 from sklearn.metrics import cohen_kappa_score
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.judges.built_in import extended_list
 from mlflow_judgekit.judges.prompt import with_guidelines
 from mlflow_judgekit.tracking import compat
 from testbed.endpoint import completion
@@ -75,6 +76,31 @@ def test_contract_what_mlflows_own_feedback_says_about_its_judge(experiment, end
     assert (failed.source.source_type, failed.source.source_id) == ("CODE", "tone")
     assert failed.error
     assert "guideline" not in failed.metadata
+
+
+def test_contract_monitoring_names_the_version_and_no_run(experiment, endpoint, monkeypatch):
+    """This runs the server's own monitoring job, in this process."""
+    from mlflow.genai.scorers.online.entities import OnlineScorer, OnlineScoringConfig
+    from mlflow.genai.scorers.online.trace_processor import OnlineTraceScoringProcessor
+
+    monkeypatch.setenv("MLFLOW_ONLINE_SCORING_DEFAULT_TRACE_COMPLETION_BUFFER_SECONDS", "0")
+    endpoint.script = lambda call: completion("?") if "a1" in call.user else "pass"
+    ids = labelled(3)
+    # Only the number, and the digest where there is one, tell these two apart.
+    jk.register_judge(tone_judge())
+    jk.register_judge(tone_judge(inference_params={"temperature": 1}))
+    config = OnlineScoringConfig("config", "scorer", 1.0, experiment)
+    online = OnlineScorer("tone", json.dumps(jk.load_judge("tone@1").model_dump()), config, 1)
+    store = compat.tracking_store(mlflow.get_tracking_uri())
+    OnlineTraceScoringProcessor.create(experiment, [online], store).process_traces()
+
+    (verdict,) = (a for a in mlflow.get_trace(ids[0]).info.assessments if a.metadata)
+    assert verdict.metadata["mlflow.assessment.scorerVersion"] == "1"
+    assert "mlflow.assessment.sourceRunId" not in verdict.metadata
+    result = recorded("tone@1")
+    assert (result.n, result.error_rate, result.skipped) == (3, pytest.approx(1 / 3), [])
+    with pytest.raises(InputError, match="give tone@1 as the judge"):
+        recorded()
 
 
 def test_it_grades_what_mlflow_recorded_with_no_call_and_no_key(experiment, endpoint, monkeypatch):
@@ -222,6 +248,7 @@ def test_an_overridden_verdict_counts_against_the_judge_where_all_were_looked_at
     overriding(traces(20), wrong=6)
     result = recorded()
     assert (result.n, result.agreement, result.only_picked) == (20, 0.7, False)
+    assert jk.gate(result.run_id, "tone").n == 20
 
 
 def test_confirmations_without_their_corrections_vouch_for_nothing():
@@ -230,6 +257,7 @@ def test_confirmations_without_their_corrections_vouch_for_nothing():
     result = recorded()
     assert (result.n, result.agreement, result.only_picked) == (40, 0.75, True)
     assert jk.gate(result.run_id).status == "inconclusive"
+    assert jk.gate(result.run_id, "tone").status == "inconclusive"
     assert "Neither kind is a random sample" in result.to_markdown()
 
 
@@ -302,6 +330,12 @@ def test_what_the_judge_learned_from_stays_excluded(is_registered):
     assert jk.gate(result.run_id).status == "inconclusive"
 
 
+def test_an_aligned_list_of_guidelines_is_recognised_by_its_feedback_alone():
+    listed = extended_list(Guidelines(guidelines="Be kind.", model=MODEL), ["Fail a curt reply."])
+    record_all(labelled(4), prompt="\n".join(listed))
+    assert recorded().seen == 4
+
+
 def test_thresholds_and_several_judges():
     ids = labelled(12)
     record_all(ids, lambda n: 0.9 if truth(n) == "pass" else 0.2, name="quality")
@@ -331,6 +365,24 @@ def test_a_session_counts_only_as_the_judge_saw_it(experiment, endpoint):
         result = recorded(given)
         assert (result.n, result.agreement) == (2, 0.5)
         assert "other turns" in result.skipped[0].cause
+
+
+def test_each_chunk_has_its_own_verdict_unless_several_retrievers_hide_which(experiment, endpoint):
+    endpoint.script = lambda call: "yes" if "useful" in str(call.body) else "no"
+    for retrievers in (1, 2):
+        with mlflow.start_span("app") as root:
+            root.set_inputs({"question": f"q{retrievers}"})
+            root.set_outputs("reply")
+            for _ in range(retrievers):
+                with mlflow.start_span("search", "RETRIEVER") as span:
+                    span.set_outputs([{"page_content": "useful"}, {"page_content": "idle"}])
+        mlflow.flush_trace_async_logging()
+        feedback(root.trace_id, ["yes", "no"], name="retrieval_relevance", span_id=span.span_id)
+    judge = RetrievalRelevance(model=MODEL)
+    run_mlflow(experiment, judge)
+    result = recorded(judge)
+    assert (result.n, result.agreement, result.error_rate) == (4, 1, 0.5)
+    assert [row.code for row in result.missing_verdicts] == ["several_retrievers"]
 
 
 def test_it_says_what_to_do_when_nothing_is_recorded(judgekit):

@@ -62,7 +62,7 @@ def evaluate_each(
 ) -> list[Evaluation]:
     """Evaluate the judges on the same labels."""
     samples = _samples(judges, labels, classes)
-    limits = {"concurrency": concurrency, "max_calls": max_calls}
+    limits: dict[str, Any] = {"concurrency": concurrency, "max_calls": max_calls}
     return evaluate_samples(judges, samples, repeats=repeats, by=by, failures=failures, **limits)
 
 

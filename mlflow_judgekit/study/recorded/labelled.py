@@ -1,5 +1,6 @@
 """The labels that recorded verdicts can be graded against, and which of those are a fair sample."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from mlflow_judgekit.calling.runner import Batch
@@ -7,7 +8,13 @@ from mlflow_judgekit.core.case import CONFIRMATION, CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.table import Column, VerdictTable
-from mlflow_judgekit.labels.assessments import IMPORTED, label_hints, picked_tag
+from mlflow_judgekit.labels.assessments import (
+    IMPORTED,
+    label_hints,
+    labels_of,
+    picked_tag,
+    session_info,
+)
 from mlflow_judgekit.labels.traces import Selection
 from mlflow_judgekit.report.text import command
 from mlflow_judgekit.study.derived import as_answered, as_asked
@@ -43,6 +50,18 @@ def recorded_sample(recordings: Recordings, judge: StudiedJudge, sample: Sample)
     return replace(sample, **{name: getattr(found, name) for name in parts})
 
 
+def with_picks_of(evaluated: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
+    """Carry what `recorded_sample` settled over to the same labels, when they are loaded again."""
+    earlier = {case.id: case.picked for case in evaluated}
+    settled = {(RANDOM, CONFIRMATION), (CORRECTION, RANDOM)}
+    return [
+        replace(case, picked=earlier[case.id])
+        if (case.picked, earlier.get(case.id)) in settled
+        else case
+        for case in cases
+    ]
+
+
 def _settled_picks(recordings: Recordings, judge: StudiedJudge, sample: Sample) -> dict[str, str]:
     """Return the `picked` of each case that the corrections among the labels overrule.
 
@@ -67,10 +86,10 @@ def _settled_picks(recordings: Recordings, judge: StudiedJudge, sample: Sample) 
 
 def _is_every_verdict_labelled(recordings: Recordings, judge: StudiedJudge, sample: Sample) -> bool:
     """This looks at the whole experiment, so that no filter can change the answer."""
-    labelled = {case.trace_id for case in sample.labels}
-    recording = recordings.of(judge.scorer)
+    recording, name = recordings.of(judge.scorer), sample.labels.name
     infos = recordings.store.search(Selection(), *label_hints(recording.name))
-    return all(info.trace_id in labelled or not recording.has_verdict_on(info) for info in infos)
+    judged = filter(recording.has_verdict_on, infos)
+    return all(labels_of(info, name) or labels_of(session_info(info), name) for info in judged)
 
 
 def _follows_the_verdict(

@@ -38,7 +38,8 @@ def judge_named(reference: str, named: Callable[[str], Namesakes]) -> Any:
         )
     problem = Message(
         "No judge named {name!r} is registered in this experiment, and no trace has a judge's "
-        "feedback of that name. Check the name and MLFLOW_EXPERIMENT_NAME.",
+        "feedback of that name. Check the name and MLFLOW_EXPERIMENT_NAME. If your own code logs "
+        "the verdicts, give them the source type LLM_JUDGE.",
         name=reference,
     )
     raise InputError(joined(problem, HOW_TO_RECORD))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from mlflow.entities import Feedback, TraceInfo
+from mlflow.entities import Assessment, Feedback, TraceInfo
 from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.calling.fields import Fields
@@ -57,7 +57,7 @@ class Recording:
         self._store, self._version = namesakes.store, Version(namesakes, judge)
         self._reads_spans = Fields(judge).uses_trace
         self._found: dict[str, _Found] = {}
-        self._assessments: dict[str, Sequence[Feedback]] = {}
+        self._assessments: dict[str, Sequence[Assessment]] = {}
         self._references: dict[object, str] = {}
 
     @property
@@ -115,7 +115,7 @@ class Recording:
         labels = (a for a in self._assessments[case.id] if a.name == labels_name and is_human(a))
         return any((label.create_time_ms or 0) < judged for label in labels)
 
-    def _among(self, assessments: Iterable[Feedback]) -> _Found:
+    def _among(self, assessments: Iterable[Assessment]) -> _Found:
         given = given_by_a_judge(assessments, self.name)
         sources = list(map(self._namesakes.provenance_of, given))
         if own := [f for f, by in zip(given, sources, strict=True) if self._version.gave(by)]:
@@ -130,7 +130,7 @@ class Recording:
         return _Found([], (cause, Message("To use those, give {other} as the judge.", other=other)))
 
     def _in_session(
-        self, about: Sequence[Feedback], infos: Sequence[TraceInfo], labelled_turns: int
+        self, about: Sequence[Assessment], infos: Sequence[TraceInfo], labelled_turns: int
     ) -> _Found:
         found = self._among(about)
         own = [each for each in found.own if turns_seen(each, infos) == labelled_turns]
@@ -148,7 +148,7 @@ class Recording:
         traces = self._store.with_spans(unclear)
         return infos | {trace.info.trace_id: reply_info(trace, self.name) for trace in traces}
 
-    def _on_chunk(self, about: Sequence[Feedback], case: Case) -> Sequence[Feedback]:
+    def _on_chunk(self, about: Sequence[Assessment], case: Case) -> Sequence[Assessment]:
         if not is_per_chunk(self._judge):
             return [found for found in about if _chunk_of(found) is None]
         index = case.id.rpartition("/")[2]
@@ -163,6 +163,6 @@ class Recording:
         return max(Counter((run_of(found), _chunk_of(found)) for found in own).values()) > 1
 
 
-def _chunk_of(assessment: Feedback) -> str | None:
+def _chunk_of(assessment: Assessment) -> str | None:
     index = (assessment.metadata or {}).get(CHUNK_INDEX)
     return None if index is None else str(index)

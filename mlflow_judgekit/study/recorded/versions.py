@@ -14,7 +14,7 @@ from mlflow.genai.scorers import Scorer
 from pydantic import PrivateAttr
 
 from mlflow_judgekit.core.errors import InputError, StoreError
-from mlflow_judgekit.judges.built_in import is_built_in
+from mlflow_judgekit.judges.built_in import is_built_in, prompt_recorded_as
 from mlflow_judgekit.judges.identity import bytecode_digest, identify
 from mlflow_judgekit.judges.parts import parts_of
 from mlflow_judgekit.judges.registry import judge_versions
@@ -65,7 +65,7 @@ class UnseenJudge(Scorer):
 
     @property
     def instructions(self) -> str | None:
-        return self._provenance.prompt
+        return self._provenance.prompt and prompt_recorded_as(self._provenance.prompt)
 
     @property
     def is_session_level_scorer(self) -> bool:
@@ -74,9 +74,10 @@ class UnseenJudge(Scorer):
     @property
     def answers_as(self) -> Scorer:
         """A `make_judge` prompt asks its own question, so its yes need not mean a good reply."""
+        # MLflow refuses any other prompt, since that has no placeholder.
         with suppress(MlflowException):
-            if "{{" in (self.instructions or ""):
-                return make_judge(self.name, str(self.instructions), "openai:/never-called")
+            if prompt := self._provenance.prompt:
+                return make_judge(self.name, prompt, "openai:/never-called")
         return self
 
     def model_dump(self, **_: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from mlflow_judgekit.report.sections import usage_note
 from mlflow_judgekit.study.blocks import run_link
 from mlflow_judgekit.study.grading import Grader
 from mlflow_judgekit.study.last_measured import last_measured_blocks
+from mlflow_judgekit.study.recorded.notes import unknown_version_note
 from mlflow_judgekit.workflows.score.result import Answer, Scores, SeveralScores
 
 
@@ -20,6 +21,7 @@ def _document(result: Scores) -> Document:
         Table(Message("Rules met"), (Message("Rule"), Message("Answers")), [*result.rules.items()]),
         *_means(result),
         *_for_review(result),
+        *(note for each in result.judges.values() for note in unknown_version_note(each.judge)),
         *last_measured_blocks(result.judges),
         *missing_blocks(result.missing_verdicts),
         *skipped_blocks(result.skipped),
