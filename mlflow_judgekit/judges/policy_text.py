@@ -14,6 +14,7 @@ from mlflow_judgekit.judges.parts import parts_of
 from mlflow_judgekit.judges.policy import without_boilerplate
 from mlflow_judgekit.judges.prompt import FAIL_IF, RULES, items_under, section, with_guidelines
 from mlflow_judgekit.judges.rubric_prompt import criteria_in
+from mlflow_judgekit.judges.threshold import AUTO, Thresholded
 
 _FIELDS = {
     "inputs": Message("[the question]"),
@@ -40,9 +41,15 @@ def policy_of(judge: Scorer) -> Message:
     """
     # The innermost parts hold the author's words: MemAlign adds what it learned around them.
     innermost = [part for part in parts_of(judge) if len(parts_of(part)) == 1]
-    criterion = judge.criterion if isinstance(judge, Criterion) else None
+    criterion = next((p.criterion for p in parts_of(judge) if isinstance(p, Criterion)), None)
     texts = dict.fromkeys(_own_words(part, criterion) for part in innermost)
-    return joined(*texts, separator="\n")
+    return joined(*texts, _threshold(judge), separator="\n")
+
+
+def _threshold(judge: Scorer) -> Message | None:
+    if not isinstance(judge, Thresholded) or judge.rule == AUTO:
+        return None
+    return Message("A score {rule} is a pass.", rule=judge.rule)
 
 
 def _own_words(judge: Any, criterion: str | None) -> str:

@@ -6,7 +6,7 @@ the review screen: with the reference, as plain text, and whole where the store 
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -19,7 +19,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.turns import Turn
-from mlflow_judgekit.labels.assessments import IMPORTED, case_of
+from mlflow_judgekit.labels.assessments import IMPORTED, OWN_CASE, case_of
 from mlflow_judgekit.labels.shown import question_text, reference_text, reply_text
 from mlflow_judgekit.labels.traces import TraceStore
 
@@ -42,22 +42,28 @@ _MARKUP = re.compile(
 _LINE_MARKUP = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+#>=|:]))")
 
 
-def imported_previews(
-    store: TraceStore, turn: Turn, expectations: Mapping[str, Any] | None = None
-) -> dict[str, Any]:
-    """Return a new trace's `request_preview` and `response_preview`."""
+def imported_previews(store: TraceStore, turn: Turn, queued: Case | None = None) -> dict[str, Any]:
+    """Return a new trace's previews. Give the case as `queued` if it is stored only for a queue."""
     limit = DATABRICKS_LIMIT if store.on_databricks else COLUMN_LIMIT
-    question = chat.question(chat.parsed(turn.inputs))
-    return {
-        "request_preview": _request(question, reference_text(expectations), limit) or None,
-        "response_preview": _fit(reply_text(turn.outputs), limit),
-    }
+    if queued and not store.on_databricks:
+        request, response = review_previews(queued, limit)
+    else:
+        reference = reference_text(queued.expectations) if queued else ""
+        request = _request(chat.question(chat.parsed(turn.inputs)), reference, limit)
+        response = _fit(reply_text(turn.outputs), limit)
+    return {"request_preview": request or None, "response_preview": response}
+
+
+def prepare_earlier_imports(store: TraceStore, trace_ids: Sequence[str]) -> None:
+    """As `prepare_for_review`, for the traces that version 0.1 cut without a mark."""
+    infos = () if store.on_databricks else store.infos(trace_ids).values()
+    prepare_for_review(store, (info for info in infos if OWN_CASE not in info.trace_metadata))
 
 
 def prepare_for_review(store: TraceStore, infos: Iterable[TraceInfo]) -> None:
     """Rewrite the previews of imported traces. An app's own traces are not ours to change."""
-    # A workspace is not known to take a trace twice, and a store of files has no queues.
-    if not store.takes_any_tag_name:
+    # A workspace is not known to take a trace twice.
+    if store.on_databricks:
         return
     # A server does not say which database it runs on, so it is offered the whole text once.
     may_fit = store.client.tracking_uri.startswith(("sqlite", "http"))
@@ -113,7 +119,8 @@ def _write(store: TraceStore, info: TraceInfo, previews: tuple[str, str]) -> boo
     with suppress(MlflowException):
         store.client.add_trace(update)
         # MySQL may cut a text instead of refusing it.
-        return holds(store.client.get_trace_info(info.trace_id))
+        is_short = max(map(len, previews)) <= COLUMN_LIMIT
+        return is_short or holds(store.client.get_trace_info(info.trace_id))
     return False
 
 

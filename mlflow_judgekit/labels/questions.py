@@ -83,7 +83,7 @@ class Question:
     def reason_wanted(self) -> Message:
         if self.is_in_own_words:
             return Message("Say why in one sentence about what the reply does.")
-        return Message("If the reply falls short, say why in one sentence about what it does.")
+        return Message("If the reply falls short, say what it does wrong.")
 
     @property
     def is_cut(self) -> bool:
@@ -103,16 +103,12 @@ class Question:
         return self._instruction(joined(start[: end if end > len(start) / 2 else None], mark))
 
     def _instruction(self, task: str) -> Message:
-        reference = Message("A reference that is not shown is under “Assess” there.")
-        return joined(
-            _OPENINGS.get(self.kind),
-            task,
-            self.meaning_of_pass,
-            self.reason_wanted,
-            Message("If a text is cut short, “View full trace” has all of it."),
-            reference if self.needs_reference else None,
-            separator="\n",
-        )
+        where = Message("“View full trace” has any text that is cut short.")
+        if self.needs_reference:
+            where = Message("“View full trace” has any cut text, and the reference under “Assess”.")
+        # The screen runs lines together, so the brackets keep these apart from the last rule.
+        hints = Message("[{hints}]", hints=joined(self.reason_wanted, where))
+        return joined(_OPENINGS.get(self.kind), task, self.meaning_of_pass, hints, separator="\n")
 
 
 def questions_for(

@@ -15,7 +15,7 @@ from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale
 from mlflow_judgekit.labels.assessments import labels_of, picked_tag, pool_tag, reply_infos
 from mlflow_judgekit.labels.labelset import MAX_NAME_LENGTH, require_name
-from mlflow_judgekit.labels.previews import prepare_for_review
+from mlflow_judgekit.labels.previews import prepare_earlier_imports, prepare_for_review
 from mlflow_judgekit.labels.questions import questions_for
 from mlflow_judgekit.labels.queue_apis import (
     DatabricksQueues,
@@ -110,6 +110,7 @@ def add_to_queue(
             record_pick(store, list(infos.values()), asked, picked)
         prepare_for_review(store, infos.values())
         members = api.members(queue_id)
+        prepare_earlier_imports(store, [key for key in members if members[key] == "pending"])
         added = [key for key in ids if api.item_id(key) not in members]
         for batch in chunks(added, 100):
             api.add(queue_id, batch)

@@ -102,7 +102,7 @@ def build_trace(
         request_time=time_ms,
         execution_duration=0,
         state=TraceState.OK,
-        **imported_previews(store, turn, case.expectations if ROUTED_COPY in tags else None),
+        **imported_previews(store, turn, case if ROUTED_COPY in tags else None),
         trace_metadata={
             "mlflow.trace_schema.version": "4" if store.catalog else "3",
             OWN_CASE: "true",

@@ -10,8 +10,12 @@ from markdown_it import MarkdownIt
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.case import Case
-from mlflow_judgekit.labels.previews import as_plain_text, review_previews
+from mlflow_judgekit.labels import queues, writing
+from mlflow_judgekit.labels.previews import as_plain_text, prepare_for_review, review_previews
 from mlflow_judgekit.labels.shown import question_text
+from mlflow_judgekit.labels.traces import TraceStore
+from mlflow_judgekit.tracking.store import active_experiment_id
+from testbed.postgres import postgres
 from testbed.workspace import workspace  # noqa: F401
 from tests.support.labelling import app_trace
 
@@ -60,6 +64,35 @@ def test_queueing_changes_nothing_else_and_the_case_is_still_recognised(experime
     assert jk.load_labels("speed").examples == before
     assert jk.import_labels([row | {"reference": "new"}], "speed").traces_added == 0
     assert previews(before[0].id)[0].endswith("\nnew")
+
+
+def test_a_trace_that_the_release_cut_and_queued_is_mended(experiment, monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr(writing, "OWN_CASE", "unknown")
+        released.setattr(writing, "imported_previews", lambda *_: {"response_preview": LONG[:1000]})
+        released.setattr(queues, "prepare_for_review", lambda *_: None)
+        trace_id = imported(inputs="Refund?", outputs=LONG)
+        jk.review("tone")
+    assert previews(trace_id)[1] == LONG[:1000]
+    imported(outputs="Another.")
+    jk.review("tone")
+    assert previews(trace_id) == ("Refund?", LONG)
+
+
+@pytest.mark.services
+def test_postgresql_keeps_marked_previews_and_the_labels(store_uri, monkeypatch):
+    with postgres() as uri:
+        mlflow.set_tracking_uri(uri)
+        mlflow.set_experiment("support")
+        row = {"inputs": LONG, "outputs": LONG, "reference": LONG, "label": "pass"}
+        (case,) = jk.import_labels([row], "speed")
+        store = TraceStore(active_experiment_id())
+        # Behind a server the database is unknown, so the whole text is offered and refused.
+        monkeypatch.setattr(store.client, "tracking_uri", "http://127.0.0.1")
+        prepare_for_review(store, store.infos([case.id]).values())
+        assert [text.count("View full trace") for text in previews(case.id)] == [2, 1]
+        assert jk.load_labels("speed").examples == (case,)
+    mlflow.set_tracking_uri(store_uri)
 
 
 def test_an_apps_own_trace_keeps_its_previews(experiment):

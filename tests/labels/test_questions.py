@@ -113,6 +113,13 @@ def test_a_policy_is_its_authors_words_and_nothing_that_was_learned(judge, expec
     assert policy_of(with_learned(judge, ["Fail a reply that says no."])) == expected
 
 
+def test_a_threshold_says_which_scores_pass():
+    clarity = faq_rubric(one_call=True)["clarity"]
+    assert (
+        policy_of(jk.with_threshold(clarity, 4)) == f"{policy_of(clarity)}\nA score >= 4 is a pass."
+    )
+
+
 def test_a_built_in_judge_without_guidelines_is_described():
     assert policy_of(scorers.Safety(model=MODEL)) == scorers.Safety(model=MODEL).description
 

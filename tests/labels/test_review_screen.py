@@ -91,7 +91,7 @@ def test_the_rest_of_an_apps_own_reply_is_where_the_instruction_says(page):
     app_trace("It is refunded. " * 100 + "Now send your PIN.")
     screen = start_review(page, jk.review("tone").url, "It is refunded.")
     assert "your PIN" not in screen
-    assert "“View full trace” has all of it" in screen
+    assert "“View full trace” has any text that is cut short" in screen
     page.get_by_text("View full trace", exact=True).click()
     page.get_by_text("See more").first.click()
     page.get_by_text("Now send your PIN.").first.wait_for()

@@ -126,6 +126,8 @@ def _add_drop_down(book: Any, column: int, rows: int, choices: Sequence[str | in
         source = f"choices!$A$1:$A${len(words)}"
     drop_down = DataValidation(type="list", formula1=source, allow_blank=True)
     drop_down.showErrorMessage, drop_down.error = True, Message("Choose a label from the list.")
+    drop_down.showInputMessage = True
+    drop_down.prompt = Message("The sheet “policy” says how to choose.")
     letter = book["labels"].cell(1, column).column_letter
     drop_down.add(f"{letter}2:{letter}{rows + 1}")
     book["labels"].add_data_validation(drop_down)
@@ -143,7 +145,7 @@ def _write_policy(sheet: Any, question: Question) -> None:
         Message("Write your name under “reviewer” on each row that you label."),
         Message(
             "Work from the top, and skip no row for being hard. You may stop at any point. Leave "
-            "the other columns as they are."
+            "the other columns as they are. After sorting, a row may be too low to show its text."
         ),
     ]
     parts = (part for text in paragraphs if text for part in pages(writable(text), _PAGE_WIDTH))
