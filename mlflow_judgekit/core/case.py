@@ -173,8 +173,6 @@ class Case(Record):
 
         It is None if the votes tie, or if what decides is not on the scale.
         """
-        if len(self.labels) == 1:
-            return scale.read(self.labels[0].value)
         if final := self.ruling or self.second_look:
             return scale.read(final.value)
         return majority(scale.read(label.value) for label in self.labels)

@@ -150,3 +150,20 @@ def test_scores_against_pass_or_fail_are_refused(human, judge):
     path = written("word,score", "fail,1", "fail,2", "pass,4", "pass,5")
     with pytest.raises(jk.InputError, match="do not match"):
         jk.agreement(path, human, judge)
+
+
+def test_the_turns_of_a_session_are_one_piece_of_evidence_without_their_text():
+    rows = [{"session_id": n // 4, "label": n % 2, "judge": n % 2} for n in range(24)]
+    assert jk.agreement(rows, "label", "judge").judges[0].groups == 6
+
+
+def test_a_session_that_is_named_is_one_trace():
+    lines = ["chat,question,answer,label,judge", "a,Hi,Hello,,", "a,Bye,Bye,1,1", "b,Hi,No,0,0"]
+    (judge,) = jk.agreement(written(*lines), "label", "judge", session="chat").judges
+    assert (judge.n, judge.unlabelled, judge.kappa) == (2, 0, 1)
+
+
+def test_a_ruling_outranks_the_votes():
+    path = written("a,b,ruling,judge", "1,0,0,0", "1,1,,1", "1,1,0,0")
+    result = jk.agreement(path, "a,b", "judge")
+    assert (result.judges[0].kappa, result.conflicts, result.ceiling.n) == (1, [], 3)

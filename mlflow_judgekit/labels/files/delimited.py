@@ -1,7 +1,6 @@
 """Delimited text, under each way of quoting that ordinary tools have."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,6 +16,7 @@ from mlflow_judgekit.labels.files.options import QUOTINGS, OptionError
 
 Lines = list[list[str]]
 _SEPARATORS = ",;\t|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _QUOTED = r'"(?:[^"]|"")*"'
 _BACKSLASH_QUOTED = r'"(?:[^"\\]|\\.|"")*"'
 # MySQL's client and PostgreSQL's COPY write these characters as a backslash and a letter.
@@ -42,7 +42,7 @@ class Delimited:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
         # Without `strict`, one unclosed quote silently swallows every later row.
         reader = csv.reader(
-            io.StringIO(text, newline=""),
+            (line[0] for line in _LINE.finditer(text)),
             delimiter=self.separator,
             strict=True,
             skipinitialspace=self.spaced,

@@ -1,21 +1,17 @@
 """Read a file, measure each judge in it, and compare the later judges with the first."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from operator import attrgetter
+from collections.abc import Sequence
 from typing import Any
 
 from typing_extensions import Unpack
 
 from mlflow_judgekit import stats
-from mlflow_judgekit.core.case import Case, groups_of
-from mlflow_judgekit.core.digest import wording
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.garbage import fewer_collections
-from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.labels.files.options import LABEL_OPTIONS, FileOptions, given_options
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.reviewers import consensus_of
+from mlflow_judgekit.workflows.agreement.cases import Cases
 from mlflow_judgekit.workflows.agreement.columns import Columns, Layout, read_layout
 from mlflow_judgekit.workflows.agreement.result import (
     RecordedAgreement,
@@ -24,7 +20,7 @@ from mlflow_judgekit.workflows.agreement.result import (
     RecordedTrace,
 )
 from mlflow_judgekit.workflows.agreement.traces import gather_traces
-from mlflow_judgekit.workflows.agreement.verdicts import off_scale, verdict_table
+from mlflow_judgekit.workflows.agreement.verdicts import off_scale, runs_of, scale_in
 
 
 @fewer_collections()
@@ -73,55 +69,53 @@ def agreement(
 def _measure(layout: Layout, classes: Any, passing: object) -> RecordedAgreement:
     file = layout.file
     traces, copies, reused_ids = gather_traces(layout)
-    table = verdict_table(layout, traces, classes, passing)
-    _require_labels(table, file.source, layout.people)
+    scale = scale_in(layout, classes, passing)
+    cases = Cases(layout, traces, scale)
+    first, *others = runs = [runs_of(layout, traces, columns, scale) for columns in layout.judges]
+    _require_labels(cases, file.source, layout.people)
 
-    scale, groups = table.scale, _groups(table)
-    first, *others = runs = [table.runs(column) for column in range(len(table.columns))]
+    human, groups = cases.human, cases.groups()
     if others:
-        compared = stats.compare_many(table.human, first, others, scale=scale, groups=groups)
+        compared = stats.compare_many(human, first, others, scale=scale, groups=groups)
         figures = [compared[0].baseline, *(comparison.candidate for comparison in compared)]
     else:
-        compared, figures = [], [stats.agreement(table.human, first, scale=scale, groups=groups)]
+        compared, figures = [], [stats.agreement(human, first, scale=scale, groups=groups)]
 
-    tags = [case.tags for case in table.cases]
     baseline, *candidates = measured = [
         RecordedJudge(
-            **vars(found) | _in_file_terms(found, table),
-            name=column.judge.name,
+            **vars(found) | _in_file_terms(found, cases),
+            name=",".join(columns),
             columns=columns,
-            slices=stats.slices(table.human, own, tags, scale=scale, by=layout.tags, groups=groups)
+            slices=stats.slices(human, own, cases.tags, scale=scale, by=layout.tags, groups=groups)
             if layout.tags
             else [],
             off_scale=off_scale(file, columns, scale) if found.error_rate else {},
         )
-        for found, column, columns, own in zip(
-            figures, table.columns, layout.judges, runs, strict=True
-        )
+        for found, columns, own in zip(figures, layout.judges, runs, strict=True)
     ]
-    shared = (case.votes for case in table.cases if len(case.labels) > 1)
-    votes = zip(table.cases, table.human, strict=True)
+    shared = [cases.case(place) for place, labels in enumerate(cases.labels) if len(labels) > 1]
+    votes = zip(cases.numbers, cases.labels, human, strict=True)
     return RecordedAgreement(
         judges=measured,
         comparisons=[
-            _comparison(comparison, baseline, candidate, table)
+            _comparison(comparison, baseline, candidate, cases)
             for comparison, candidate in zip(compared, candidates, strict=True)
         ],
         ceiling=stats.ceiling(
-            ({label.reviewer: label.value for label in labels} for labels in shared), scale=scale
+            ({label.reviewer: label.value for label in case.votes} for case in shared), scale=scale
         ),
-        consensus=consensus_of(table.cases, scale, None),
+        consensus=consensus_of(shared, scale, None),
         source=file.source,
-        conflicts=[int(case.id) for case, vote in votes if case.labels and vote is None],
+        conflicts=[number for number, labels, vote in votes if labels and vote is None],
         copies=copies,
         reused_ids=reused_ids,
     )
 
 
-def _require_labels(table: VerdictTable, source: str, people: Sequence[str]) -> None:
-    if any(label is not None for label in table.human):
+def _require_labels(cases: Cases, source: str, people: Sequence[str]) -> None:
+    if any(label is not None for label in cases.human):
         return
-    if any(case.labels for case in table.cases):
+    if any(cases.labels):
         raise InputError(
             "{source} has no usable label in {columns!r}: reviewers tie on every labelled row.",
             source=source,
@@ -134,43 +128,20 @@ def _require_labels(table: VerdictTable, source: str, people: Sequence[str]) -> 
     )
 
 
-def _groups(table: VerdictTable) -> list[str | None] | None:
-    """Group the copies of a case. Only a row with a question and a reply can be known as one."""
-    cases = [case for case in table.cases if case.inputs is not None and case.outputs is not None]
-    if not (alike := _may_share_a_group(cases)):
-        return None
-    groups = dict(zip((case.id for case in alike), groups_of(alike), strict=True))
-    return [groups.get(case.id) for case in table.cases]
-
-
-def _may_share_a_group(cases: list[Case]) -> list[Case]:
-    """Leave out the cases that are plainly alone, since grouping takes digests of each case."""
-    if not all(type(case.inputs) is type(case.outputs) is str for case in cases):
-        return cases
-
-    def repeated(among: list[Case], key: Callable[[Case], str | None]) -> list[Case]:
-        keys = list(map(key, among))
-        counts = Counter(keys)
-        return [c for c, k in zip(among, keys, strict=True) if k is not None and counts[k] > 1]
-
-    same_reply = repeated(cases, lambda case: wording(case.outputs))
-    copies = repeated(same_reply, lambda case: wording(case.inputs))
-    related = [*repeated(cases, attrgetter("case_id")), *repeated(cases, attrgetter("session"))]
-    return list({case.id: case for case in (*copies, *related)}.values())
-
-
-def _in_file_terms(figures: stats.Agreement, table: VerdictTable) -> dict[str, Any]:
+def _in_file_terms(figures: stats.Agreement, cases: Cases) -> dict[str, Any]:
     """Restate the figures that name traces, by the file's own row numbers and ids."""
 
     def traces(found: Sequence[stats.Disagreement]) -> Rows[RecordedTrace]:
-        cases = ((table.cases[trace.row], trace) for trace in found)
-        return Rows(RecordedTrace(int(c.id), t.human, t.votes, c.case_id) for c, t in cases)
+        return Rows(
+            RecordedTrace(cases.numbers[t.row], t.human, t.votes, cases.case_id(t.row))
+            for t in found
+        )
 
     return {
         "disagreements": traces(figures.disagreements),
         "unstable": traces(figures.unstable),
         # The statistics also count ties here, which the result lists apart as conflicts.
-        "unlabelled": sum(not case.labels for case in table.cases),
+        "unlabelled": cases.labels.count(()),
     }
 
 
@@ -178,11 +149,11 @@ def _comparison(
     figures: stats.Comparison,
     baseline: RecordedJudge,
     candidate: RecordedJudge,
-    table: VerdictTable,
+    cases: Cases,
 ) -> RecordedComparison:
     restated: dict[str, Any] = {
-        "fixed_rows": [int(table.cases[place].id) for place in figures.fixed_rows],
-        "broken_rows": [int(table.cases[place].id) for place in figures.broken_rows],
+        "fixed_rows": [cases.numbers[place] for place in figures.fixed_rows],
+        "broken_rows": [cases.numbers[place] for place in figures.broken_rows],
         "baseline": baseline,
         "candidate": candidate,
     }
