@@ -1,7 +1,7 @@
 """Random draws of traces that nobody has been asked about yet."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from mlflow.entities import TraceInfo
@@ -18,6 +18,7 @@ from mlflow_judgekit.labels.assessments import (
 )
 from mlflow_judgekit.labels.loading import cases_at
 from mlflow_judgekit.labels.picks import pick_changes
+from mlflow_judgekit.labels.queues import record_pick
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 
 MAX_SCANNED = 20_000
@@ -78,6 +79,13 @@ def draw(
     while batch := list(islice(waiting, size - len(drawn))):
         drawn += cases_at(store, batch, name, skips, unanswered=unanswered).examples
     return drawn, len(infos)
+
+
+def still_to_label(store: TraceStore, name: str, drawn: Sequence[Case]) -> list[Case]:
+    """Return the unlabelled traces of a random draw. The others are marked, so that they count."""
+    answered = store.infos([case.id for case in drawn if case.labels])
+    record_pick(store, list(answered.values()), name, RANDOM)
+    return [case for case in drawn if not case.labels]
 
 
 def shuffled_unlabelled(

@@ -14,8 +14,7 @@ from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.labels.assessments import is_traffic
 from mlflow_judgekit.labels.loading import find_labels
-from mlflow_judgekit.labels.queues import record_pick
-from mlflow_judgekit.labels.sampling import MAX_SCANNED, draw
+from mlflow_judgekit.labels.sampling import MAX_SCANNED, draw, still_to_label
 from mlflow_judgekit.labels.sessions import session_of
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.study.evaluation import Evaluation
@@ -58,10 +57,9 @@ class Search:
 
     def at_random(self, size: int) -> Found:
         drawn, total = self._draw(size, RANDOM)
-        answered = self.store.infos([case.id for case in drawn if case.labels])
-        record_pick(self.store, list(answered.values()), self.name, RANDOM)
-        picks = [Pick(case, Message("Drawn at random.")) for case in drawn if not case.labels]
-        return Found(picks, total, promoted=len(answered))
+        unlabelled = still_to_label(self.store, self.name, drawn)
+        picks = [Pick(case, Message("Drawn at random.")) for case in unlabelled]
+        return Found(picks, total, promoted=len(drawn) - len(picks))
 
     def in_conflict(self) -> Found:
         cases = self._labelled()
