@@ -64,3 +64,5 @@ from .workflows.review import review as review
 from .workflows.score import Scores as Scores
 from .workflows.score import SeveralScores as SeveralScores
 from .workflows.score import score as score
+from .workflows.watch import Watch as Watch
+from .workflows.watch import watch as watch

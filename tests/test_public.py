@@ -47,6 +47,7 @@ def results():
     yield jk.evaluate(judge, labels, repeats=1)
     yield jk.evaluate([judge], labels, repeats=1)
     yield jk.score([judge], rows, queue=False)
+    yield jk.watch(judge)
     yield jk.history("tone")
     yield jk.gate(judge, labels, repeats=1)
     yield jk.compare(judge, graded.judge("Slip."), labels, repeats=1)

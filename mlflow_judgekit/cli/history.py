@@ -9,8 +9,8 @@ from mlflow_judgekit.cli import common
 def command(name: str, as_json: bool) -> None:
     """Show a judge's kappa by version and date.
 
-    It marks where the labels changed, and evaluations on traces that the judge learned from.
-    No model is called.
+    It marks where the labels or the provider's model changed, where `watch` found drift, and
+    evaluations on traces that the judge learned from. No model is called.
 
     \b
     Example:

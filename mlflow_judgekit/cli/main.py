@@ -31,6 +31,7 @@ COMMANDS = (
     "compare",
     "agreement",
     "gate",
+    "watch",
     "history",
     "score",
     "regress",
@@ -102,8 +103,8 @@ def main() -> None:
       judgekit compare refund_policy@1 refund_policy@2
 
     \b
-    Exit codes: 0 done, 1 a gate did not pass, 2 bad usage or input,
-    3 the judge could not be run, 4 an unexpected crash.
+    Exit codes: 0 done, 1 a gate did not pass or watch found drift,
+    2 bad usage or input, 3 the judge could not be run, 4 an unexpected crash.
     """
     # MLflow announces every table that it creates; its warnings still show.
     logging.disable(logging.INFO)

@@ -29,6 +29,9 @@ class Waiting:
     def is_member(self, trace_id: str) -> bool:
         return self._api.item_id(trace_id) in self._own
 
+    def is_pending(self, trace_id: str) -> bool:
+        return self._own.get(self._api.item_id(trace_id)) == _PENDING
+
     def is_here(self, trace_id: str) -> bool:
         """Say whether the trace waits in this queue, or was declined there."""
         return self._is_open_in(self._own, trace_id)

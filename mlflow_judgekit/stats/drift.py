@@ -114,13 +114,24 @@ def _coded(runs: Sequence[Run], scale: Scale) -> Ints:
 def _kappa(labels: Ints, votes: Ints, scale: Scale) -> float | None:
     if not len(labels):
         return None
-    kappa = Kappa.decisive(scale)
-    wrong = kappa.missing_as_wrong(labels, np.maximum(votes, MISSING))
-    return kappa.mean(labels, np.where(votes == _UNREADABLE, wrong, votes))
+    return Kappa.decisive(scale).mean(labels, _as_wrong(labels, votes, scale))
+
+
+def _as_wrong(labels: Ints, votes: Ints, scale: Scale) -> Ints:
+    wrong = Kappa.decisive(scale).missing_as_wrong(labels, np.maximum(votes, MISSING))
+    return np.where(votes == _UNREADABLE, wrong, votes)
+
+
+def unreadable_as_wrong(
+    human: Sequence[Value | None], runs: Sequence[Run], scale: Scale
+) -> list[list[Value | None]]:
+    """Put a wrong verdict in place of each unreadable reply. A failed call stays None."""
+    votes = _as_wrong(encode(list(human), scale), _coded(runs, scale), scale)
+    return [[None if c == MISSING else scale.classes[c] for c in run] for run in votes.T.tolist()]
 
 
 def _moved_shares(before: Ints, after: Ints) -> Floats:
-    """Return the share of each case's verdicts that would have to change to make the sides equal."""
+    """Return the share of each case's verdicts that must change to make the sides equal."""
     seen = np.setdiff1d(np.c_[before, after], [MISSING])
     was, now = (
         (votes[..., None] == seen).sum(axis=1) / (votes != MISSING).sum(axis=1).clip(1)[:, None]

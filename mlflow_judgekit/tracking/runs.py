@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -243,6 +244,12 @@ def tag(run: entities.Run, key: str) -> str | None:
     """Return one of our tags."""
     value: str | None = run.data.tags.get(TAG_PREFIX + key)
     return value
+
+
+def started_at(run: entities.Run) -> str:
+    """Return when a run started, in ISO 8601 and UTC."""
+    started = datetime.fromtimestamp(run.info.start_time / 1000, timezone.utc)
+    return started.isoformat(timespec="seconds")
 
 
 def _texts(values: Mapping[str, object], prefix: str = "") -> dict[str, str]:

@@ -113,7 +113,7 @@ def check(judge, today, cases, earlier, rng, recent=(), on_recent=None):
     has_fallen = False
     if len(recent):
         on_recent, basis = on_recent or today, earlier if change.status == "unchanged" else runs
-        answers = [on_recent.run(recent, rng) for _ in range(min(drift.RECENT_RUNS, len(basis)))]
+        answers = [on_recent.run(recent, rng) for _ in range(drift.RECENT_RUNS)]
         sides = (judge.labels(cases), basis), (on_recent.labels(recent), answers)
         has_fallen = drift.traffic_change(*(drift.Judged(*s) for s in sides), PASS_FAIL).drifted
     return Check(change.status == "drifted", has_fallen, len(runs))

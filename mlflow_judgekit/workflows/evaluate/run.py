@@ -15,6 +15,7 @@ from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.recorded.labelled import recorded_sample
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.sample import Sample, shared_labels
+from mlflow_judgekit.study.watches import mark_as_by_evaluate
 from mlflow_judgekit.workflows.evaluate.several import own_samples, summarise_all
 
 
@@ -80,6 +81,8 @@ def evaluate(
         by=by,
         recordings=recordings,
     )
+    for evaluation in evaluations:
+        mark_as_by_evaluate(evaluation.run_id, evaluation.context.experiment_id)
     return summarise_all(judges, evaluations) if _are_several(judge, judges) else evaluations[0]
 
 

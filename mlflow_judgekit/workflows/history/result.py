@@ -1,12 +1,14 @@
 """A judge's evaluations over time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.record import UNLISTED, Record
+from mlflow_judgekit.core.verdict import Reported
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats import Measure
+from mlflow_judgekit.study.watches import PastWatch
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,9 +34,14 @@ class Entry(Record):
     url: str | None
     # When it started, in ISO 8601 and UTC.
     date: str
+    started_ms: int = field(metadata=UNLISTED)
     version: int | None
     digest: str
     model: str | None
+    # What the provider said had answered, and whether that differs from this judge's last time.
+    reported: Reported
+    model_changed: bool
+    fingerprint_changed: bool
     n: int
     repeats: int
     agreement: float | None
@@ -59,10 +66,11 @@ class Entry(Record):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class History(Result):
-    """Every finished evaluation of a judge's name, oldest first."""
+    """Every finished evaluation and watch of a judge's name, oldest first."""
 
     name: str
     evaluations: Rows[Entry]
+    watches: Rows[PastWatch]
 
     def to_frame(self) -> "pd.DataFrame":
         """Return one row for each evaluation."""

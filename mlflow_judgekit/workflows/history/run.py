@@ -1,17 +1,19 @@
 """Read a judge's evaluations from the tracker."""
 
-from datetime import datetime, timezone
+from collections.abc import Sequence
 
 from mlflow.entities import Run
 from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.verdict import Reported
 from mlflow_judgekit.judges.registry import judge_versions
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats import Measure
+from mlflow_judgekit.study.watches import PastWatch, reported_in, watch_runs
 from mlflow_judgekit.tracking.links import run_url
-from mlflow_judgekit.tracking.runs import find_runs, tag
+from mlflow_judgekit.tracking.runs import find_runs, started_at, tag
 from mlflow_judgekit.workflows.history.result import Entry, History, Standing
 
 _KAPPAS = ("kappa", "kappa_low", "kappa_high")
@@ -24,7 +26,7 @@ def history(judge: str | Scorer) -> History:
         judge: A judge, or its name without a version.
 
     Returns:
-        A `History`, whose `evaluations` are oldest first. No model is called.
+        A `History`, whose `evaluations` and `watches` are oldest first. No model is called.
 
     Example:
         >>> jk.history("refund_policy").to_frame()
@@ -41,21 +43,30 @@ def history(judge: str | Scorer) -> History:
             name=name,
             known=", ".join(known) or Message("none"),
         )
-    entries = Rows(_entry(run, before) for run, before in zip(runs, runs[:1] + runs, strict=False))
-    return History(name=name, evaluations=entries)
+    entries = Rows(_entry(run, runs[:place]) for place, run in enumerate(runs))
+    watches = Rows(map(PastWatch.of, reversed(watch_runs(name))))
+    return History(name=name, evaluations=entries, watches=watches)
 
 
-def _entry(run: Run, before: Run) -> Entry:
+def _entry(run: Run, earlier: Sequence[Run]) -> Entry:
     params, metrics = run.data.params, run.data.metrics
-    started = datetime.fromtimestamp(run.info.start_time / 1000, timezone.utc)
+    before = earlier[-1] if earlier else run
+    reported = reported_in(run)
+    # Another version may name another model, which is no change on the provider's side.
+    own = (reported_in(e) for e in reversed(earlier) if tag(e, "digest") == tag(run, "digest"))
+    last_reported = next((each for each in own if each != Reported()), Reported())
     seen, only_picked = int(tag(run, "seen") or 0), tag(run, "only_picked") == "True"
     return Entry(
         run_id=run.info.run_id,
         url=run_url(run.info.experiment_id, run.info.run_id),
-        date=started.isoformat(timespec="seconds"),
+        date=started_at(run),
+        started_ms=run.info.start_time,
         version=int(params["judge_version"]) if "judge_version" in params else None,
         digest=params["judge_digest"],
         model=params.get("model"),
+        reported=reported,
+        model_changed=reported.has_new_model(last_reported),
+        fingerprint_changed=reported.has_new_fingerprint(last_reported),
         n=int(metrics["n"]),
         repeats=int(params["repeats"]),
         labels_digest=tag(run, "labels_digest"),

@@ -9,7 +9,14 @@ from mlflow_judgekit.report.figures import estimate, span
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.sections import MEASURE_AXES
 from mlflow_judgekit.study.blocks import measure_name
+from mlflow_judgekit.study.watches import PastWatch
 from mlflow_judgekit.workflows.history.result import Entry, History
+from mlflow_judgekit.workflows.history.watches import (
+    in_order,
+    new_drift,
+    unaccepted_drift,
+    watch_blocks,
+)
 
 
 @view.register
@@ -18,9 +25,7 @@ def _document(result: History) -> d.Document:
     if not entries:
         text, step = Message("It has not been evaluated yet."), Message("Evaluate it:")
         return d.Document(title, [d.Headline(text, "unsure", step, _evaluate_command(result))])
-    points = [_point(entry, _version(entry, entries)) for entry in entries]
-    changed = Message("labels changed")
-    marks = [(changed, index) for index, entry in enumerate(entries) if entry.labels_changed]
+    points, marks = _timeline(result)
     axis = MEASURE_AXES[entries[-1].evidence.measure if entries[-1].evidence else "kappa"]
     blocks: list[d.Block] = [
         _headline(result),
@@ -32,10 +37,30 @@ def _document(result: History) -> d.Document:
             marks=marks,
         ),
     ]
-    if marks:
+    if any(entry.labels_changed for entry in entries):
         note = Message("Kappas on either side of a change of labels cannot be compared.")
         blocks.append(d.Note(note))
-    return d.Document(title, [*blocks, _table(entries)])
+    return d.Document(title, [*blocks, _table(entries), *watch_blocks(result)])
+
+
+def _timeline(result: History) -> tuple[list[d.Point], list[tuple[str, int]]]:
+    """Return a point for each evaluation, and for each watch at which drift began."""
+    points: list[d.Point] = []
+    marks: list[tuple[str, int]] = []
+    for event in in_order(result):
+        if isinstance(event, Entry):
+            points.append(_point(event, _version(event, result.evaluations)))
+            names = {
+                Message("labels changed"): event.labels_changed,
+                Message("model changed"): event.model_changed,
+            }
+            marks += [(name, len(points) - 1) for name, applies in names.items() if applies]
+        elif drift := new_drift(event, result.watches):
+            mark, kappa = drift
+            step = f"{_version(event, result.evaluations)}\n{event.date[:10]}"
+            points.append(d.Point(step, kappa, label=Message("watch"), hollow=True))
+            marks.append((mark, len(points) - 1))
+    return points, marks
 
 
 def _evaluate_command(result: History) -> str:
@@ -50,6 +75,10 @@ def _headline(result: History) -> d.Headline:
         n=len(entries),
         version=_version(last, entries),
     )
+    if drifted := unaccepted_drift(result):
+        alarm = Message("The latest watch, on {date}, found drift.", date=drifted.date[:10])
+        step = Message("Read the report of its run. To accept the change, evaluate the judge:")
+        return d.Headline(joined(lead, alarm), "bad", step, _evaluate_command(result))
     if last.evidence is None:
         why = (
             Message("It used no trace that was drawn at random, so its kappa is not typical.")
@@ -77,7 +106,7 @@ def _headline(result: History) -> d.Headline:
     return d.Headline(joined(lead, found), next_step=step, command=compare)
 
 
-def _version(entry: Entry, entries: Sequence[Entry]) -> str:
+def _version(entry: Entry | PastWatch, entries: Sequence[Entry]) -> str:
     """Name a judge by its digest where it has no number, or a deleted version had the same one."""
     if entry.version is None:
         return entry.digest[:6]
@@ -110,10 +139,17 @@ def _table(entries: Sequence[Entry]) -> d.Table:
     return d.Table(Message("Evaluations, newest first"), columns, rows, caption, whole, optional)
 
 
+def _other_names(entry: Entry) -> list[str]:
+    """Return the reported names that say more than the judge's own `model` does."""
+    return [name for name in entry.reported.models if not str(entry.model).endswith(f"/{name}")]
+
+
 def _row(entry: Entry, version: str) -> list[d.Cell]:
     fair = entry.evidence
     notes = {
         Message("Labels changed."): entry.labels_changed,
+        Message("The provider reports another model."): entry.model_changed,
+        Message("New fingerprint."): entry.fingerprint_changed and not entry.model_changed,
         Message("Learned from {seen:,}.", seen=entry.seen): entry.seen,
         Message("Hard traces only."): entry.only_picked,
         Message("Edited by hand on these traces."): entry.basis == "hand_edited",
@@ -130,6 +166,6 @@ def _row(entry: Entry, version: str) -> list[d.Cell]:
         span(low, high),
         estimate(fair.kappa, fair.low, fair.high) if fair and entry.seen else "",
         joined(*(note for note, applies in notes.items() if applies)),
-        entry.model,
+        joined(entry.model, *(f"({name})" for name in _other_names(entry))) or None,
         d.Link(entry.run_id, entry.url),
     ]

@@ -1,0 +1,111 @@
+"""Which evaluation a judge is compared with.
+
+The first watch takes the latest one, and later watches keep it, so that slow drift adds up. It
+moves only when the user names another, or runs `evaluate` after a watch has reported a change.
+"""
+
+import shlex
+from collections.abc import Sequence
+
+from mlflow.entities import Run
+from mlflow.genai.scorers import Scorer
+
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.judges.derived import require_one_score
+from mlflow_judgekit.judges.identity import has_digest
+from mlflow_judgekit.judges.threshold import thresholded
+from mlflow_judgekit.study.evaluation import Evaluation, load_evaluation
+from mlflow_judgekit.study.evaluation.thresholds import with_earlier_folds
+from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, watch_runs
+from mlflow_judgekit.tracking.runs import find_runs, get_run, started_at, tag
+from mlflow_judgekit.workflows.watch.result import Reference
+
+
+def open_reference(
+    judge: StudiedJudge, given: Evaluation | str | None, typed_as: str
+) -> tuple[StudiedJudge, Evaluation, Reference]:
+    """Return the judge with the threshold that it was evaluated with, if any, and its reference."""
+    require_one_score(judge.scorer)
+    named = None if given is None else get_run(getattr(given, "run_id", given))
+    runs = [run for run in find_runs("evaluation", judge=judge.info.name) if _asked_the_judge(run)]
+    if not _runs_of(judge.scorer, [named] if named else runs) and (latest := named or _first(runs)):
+        judge = _with_threshold_of(load_evaluation(latest.info.run_id), judge)
+    own = _runs_of(judge.scorer, runs)
+    if named:
+        _require_fit(named, judge)
+    elif not own:
+        raise InputError(
+            "{judge} has not been evaluated in this experiment, so there is nothing to compare it "
+            "with. Each version needs its own evaluation, with model calls. Run `judgekit evaluate "
+            "{typed_as}`, and watch it from then on.",
+            judge=judge.info.label,
+            typed_as=shlex.quote(typed_as),
+        )
+    watches = _runs_of(judge.scorer, watch_runs(judge.info.name))
+    run = named or _standing_reference(own, watches)
+    evaluation = load_evaluation(run.info.run_id)
+    newer = _first(_by_evaluate(own, after=run))
+    reference = Reference(
+        run_id=run.info.run_id,
+        url=evaluation.url,
+        date=started_at(run),
+        repeats=evaluation.repeats,
+        reported=evaluation.table.reported(),
+        newer_run_id=newer.info.run_id if newer else None,
+    )
+    return with_earlier_folds(judge), evaluation, reference
+
+
+def _standing_reference(evaluations: Sequence[Run], watches: Sequence[Run]) -> Run:
+    """Both lists are newest first."""
+    if watches:
+        past = [PastWatch.of(run) for run in watches]
+        standing = past[0].reference
+        has_reported_change = any(
+            each.reference == standing and (each.drifted or each.judge_status == "improved")
+            for each in past
+        )
+        if has_reported_change and (accepting := _by_evaluate(evaluations, after=watches[0])):
+            return accepting[0]
+        for run in evaluations:
+            if run.info.run_id == standing:
+                return run
+    return _first(_by_evaluate(evaluations)) or evaluations[0]
+
+
+def _by_evaluate(runs: Sequence[Run], after: Run | None = None) -> list[Run]:
+    since = after.info.start_time if after else 0
+    return [run for run in runs if is_by_evaluate(run) and run.info.start_time > since]
+
+
+def _runs_of(scorer: Scorer, runs: Sequence[Run]) -> list[Run]:
+    digests = {str(tag(run, "digest")) for run in runs}
+    ours = {digest for digest in digests if has_digest(scorer, digest)}
+    return [run for run in runs if tag(run, "digest") in ours]
+
+
+def _asked_the_judge(run: Run) -> bool:
+    """Recorded verdicts were given over a stretch of time, and people may have seen them."""
+    return "recorded" not in run.data.params
+
+
+def _with_threshold_of(evaluation: Evaluation, judge: StudiedJudge) -> StudiedJudge:
+    if evaluation.threshold is None or "threshold" in judge.info.definition:
+        return judge
+    return StudiedJudge(thresholded(judge.scorer, evaluation.threshold))
+
+
+def _require_fit(run: Run, judge: StudiedJudge) -> None:
+    is_evaluation = tag(run, "kind") == "evaluation" and _asked_the_judge(run)
+    if not (is_evaluation and _runs_of(judge.scorer, [run])):
+        raise InputError(
+            "The run {run_id} is no evaluation that called {judge}. `judgekit history NAME` lists "
+            "the evaluations, and `judgekit compare` tests one judge against another.",
+            run_id=run.info.run_id,
+            judge=judge.info.label,
+        )
+
+
+def _first(runs: Sequence[Run]) -> Run | None:
+    return runs[0] if runs else None

@@ -1,0 +1,163 @@
+"""Check a judge against an earlier evaluation: first the judge itself, and then its traffic."""
+
+from dataclasses import replace
+from datetime import date
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from mlflow_judgekit.core.errors import require_count
+from mlflow_judgekit.core.table import missing_in
+from mlflow_judgekit.core.verdict import Reported, Usage
+from mlflow_judgekit.judges.order import carried_order
+from mlflow_judgekit.judges.passing import lacks_direction
+from mlflow_judgekit.judges.registry import JudgeLike
+from mlflow_judgekit.labels.resolve import Filtered
+from mlflow_judgekit.labels.traces import Selection, TraceStore
+from mlflow_judgekit.report.rows import Rows
+from mlflow_judgekit.study.evaluation import Evaluation
+from mlflow_judgekit.study.job import Job, StudiedJudge
+from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.watches import RUN_KIND
+from mlflow_judgekit.tracking.links import run_url
+from mlflow_judgekit.tracking.runs import Run
+from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
+from mlflow_judgekit.workflows.watch import asking_again, recent, traffic
+from mlflow_judgekit.workflows.watch.reference import open_reference
+from mlflow_judgekit.workflows.watch.result import Watch
+from mlflow_judgekit.workflows.watch.topping_up import require_queue, top_up_queue
+from mlflow_judgekit.workflows.watch.view import summary_of
+
+_METRICS = ("n", "p_value", "kappa_before", "kappa_after")
+
+
+@with_dry_run
+def watch(
+    judge: JudgeLike,
+    labels: Any = None,
+    *,
+    reference: Evaluation | str | None = None,
+    top_up: int | None = None,
+    limit: int = 200,
+    concurrency: int | None = None,
+    max_calls: int | None = None,
+) -> Watch:
+    """Check whether a judge has drifted since it was evaluated, and log one MLflow run.
+
+    It asks the judge again about the cases of that evaluation, and tests the change against the
+    judge's own noise. Apart from that, it tests whether the judge does worse on newer labels.
+
+    Args:
+        judge: Any MLflow scorer, a registered "name" or "name@version", or a YAML file.
+        labels: Where the recent labels are, as for `evaluate`. By default, those in the experiment
+            that have the name of the reference's. The reference's own cases are never recent.
+        reference: The evaluation to compare with from now on, or its run id. By default, the first
+            watch takes the latest, and later ones keep it until `evaluate` accepts a change that
+            one of them reported.
+        top_up: Fill the random review queue, until this many recent traces wait for a label.
+        limit: The most cases that each of the two checks asks about.
+        concurrency: The most calls in flight.
+        max_calls: A hard limit on model calls, retries included.
+
+    Returns:
+        A `Watch`. `drifted` is true if the judge or its traffic has drifted, `judge_check` and
+        `traffic_check` say which, and `changed` lists the traces that got another verdict.
+
+    Example:
+        >>> result = jk.watch("refund_policy", top_up=20)
+        >>> assert not result.drifted, result.summary
+    """
+    require_count("limit", limit)
+    studied = StudiedJudge(judge)
+    typed_as = _typed_as(judge, studied)
+    studied, evaluation, compared_with = open_reference(studied, reference, typed_as)
+    if top_up is not None:
+        require_queue(studied, top_up)
+    selection = Selection(**Filtered.of(labels).filters)
+    with store_errors():
+        store = TraceStore(active_experiment_id())
+        today = recent.labels_today(store, studied, evaluation, labels)
+        has_since = selection.since is not None
+        new = recent.recent_in(store, today, studied, evaluation, limit, has_since=has_since)
+    earlier = asking_again.cases_to_ask(evaluation, limit)
+    runs = asking_again.batches_of(studied, earlier)
+    certain = runs[:1]
+    if not traffic.obstacle(new.table, evaluation.evidence.table):
+        certain.append(traffic.batch_of(studied, new.table))
+
+    # An interrupted watch continues on the same day. Older verdicts could hide a change.
+    with Job(f"watch {evaluation.run_id} {date.today()}", [studied], concurrency, max_calls) as job:
+        job.check(certain, possible=runs[1:])
+        name, queue = today.name if today.experiment_id else recent.labels_name(evaluation), None
+        if top_up:
+            with store_errors():
+                queue = top_up_queue(store, name, top_up, selection, studied, evaluation)
+        params = {"reference": evaluation.run_id, "labels": name}
+        with job.run(RUN_KIND, f"watch {studied.info.label}", store.experiment_id, params) as run:
+            judge_check, changed, now = asking_again.check_judge(
+                job, runs, earlier, today.labelled, evaluation.context.traces_in
+            )
+            before = traffic.earlier_side(evaluation, now, judge_check.status)
+            traffic_check, on_recent = traffic.check_traffic(
+                job, studied, new.table, before, evaluation, today.experiment_id
+            )
+            tables = [now, on_recent] if on_recent else [now]
+            verdicts = [*chain.from_iterable(t.verdicts(c) for t in tables for c in t.cases)]
+            reported = Reported.of(verdicts)
+            result = Watch(
+                drifted="drifted" in (judge_check.status, traffic_check.status),
+                summary=summary_of(studied.info, compared_with, judge_check, traffic_check),
+                judge=studied.info,
+                reference=compared_with,
+                measure=evaluation.measure,
+                judge_check=judge_check,
+                traffic_check=traffic_check,
+                changed=changed,
+                reported=reported,
+                model_changed=reported.has_new_model(compared_with.reported),
+                fingerprint_changed=reported.has_new_fingerprint(compared_with.reported),
+                queue=queue,
+                calls=job.calls,
+                usage=Usage.of(verdicts),
+                left_out=new.left_out,
+                missing_verdicts=missing_in(*tables),
+                run_id=run.id,
+                url=run_url(run.experiment_id, run.id),
+                commands=replace(evaluation.commands, judge=typed_as, labels_name=name),
+                options=_options(studied, evaluation),
+            )
+            _log(result, run)
+    return result
+
+
+def _typed_as(given: JudgeLike, judge: StudiedJudge) -> str:
+    """Return what a command would call this judge."""
+    if isinstance(given, str | Path):
+        return str(given)
+    return f"{judge.info.name}@{judge.info.version}" if judge.info.version else "JUDGE.yaml"
+
+
+def _options(judge: StudiedJudge, reference: Evaluation) -> list[str]:
+    scale = reference.scale
+    if reference.threshold:
+        return ["--threshold", reference.threshold]
+    if scale.answers and lacks_direction(judge.scorer):
+        return ["--passing", str(scale.answers[-1])]
+    if scale.kind == "ordinal" and carried_order(judge.scorer) is None:
+        return ["--order", ",".join(map(str, scale.classes))]
+    return []
+
+
+def _log(result: Watch, run: Run) -> None:
+    checks = {"judge": result.judge_check, "traffic": result.traffic_check}
+    metrics = {f"{name}/{key}": check[key] for name, check in checks.items() for key in _METRICS}
+    metrics |= {f"usage/{name}": value for name, value in result.usage.to_dict().items()}
+    run.metrics({"drifted": result.drifted, **metrics})
+    statuses = {f"{name}_status": check["status"] for name, check in checks.items()}
+    run.tags({"drifted": result.drifted, **statuses, **result.reported.tags()})
+    run.json("watch.json", result.to_dict())
+    if result.changed:
+        run.table("changed.csv", result.changed.to_frame())
+    if result.traffic_check.disagreements:
+        run.table("disagreements.csv", Rows(result.traffic_check.disagreements).to_frame())
+    run.report(result.document())
