@@ -128,5 +128,29 @@ def checks(judge, trials, seed, *, today=None, on_recent=None, repeats=5, recent
         yield check(judge, today or judge, cases, earlier, rng, new, on_recent)
 
 
+def on_another_day(judge, spread, rng):
+    """The provider's load or hardware shifts each case alike in all of one day's runs."""
+    return replace(judge, merit=judge.merit + spread * rng.normal(size=POPULATION))
+
+
+def checks_with_daily_noise(judge, spread, trials, seed, n=40):
+    rng = np.random.default_rng(seed)
+    for _ in range(trials):
+        then, today = (on_another_day(judge, spread, rng) for _ in range(2))
+        cases = rng.integers(POPULATION, size=n)
+        yield check(judge, today, cases, [then.run(cases, rng) for _ in range(5)], rng)
+
+
+def weekly_alarms(judge, weeks, labels_a_week, rng, n=40):
+    """Watch an unchanged judge against one reference, while new labels add up."""
+    cases, new = (
+        rng.integers(POPULATION, size=n),
+        rng.integers(POPULATION, size=weeks * labels_a_week),
+    )
+    earlier = [judge.run(cases, rng) for _ in range(5)]
+    so_far = (new[: week * labels_a_week] for week in range(1, weeks + 1))
+    return [check(judge, judge, cases, earlier, rng, recent).alarm for recent in so_far]
+
+
 def share(found, name):
     return float(np.mean([getattr(each, name) for each in found]))

@@ -45,9 +45,9 @@ def evaluated(labels=None, repeats=3):
     return jk.evaluate("tone", labels or graded.examples(right=40), repeats=repeats)
 
 
-def imported(cases):
+def imported(cases, **tags):
     rows = [{"id": c.id, "outputs": c.outputs, "label": c.labels[0].value} for c in cases]
-    return jk.import_labels([{"inputs": f"Q{row['id']}", **row} for row in rows], "tone")
+    return jk.import_labels([{"inputs": f"Q{row['id']}", **row, **tags} for row in rows], "tone")
 
 
 def text(result):
@@ -91,9 +91,9 @@ def test_drift_is_shown_logged_marked_and_accepted_only_by_evaluate(judgekit, mo
     assert first.reason_after == "On second thoughts."
     assert mlflow.get_run(result.run_id).data.metrics["drifted"] == 1
     assert "c7" in mlflow.artifacts.load_text(f"runs:/{result.run_id}/changed.csv")
-    assert "found drift" in jk.history("tone").document().blocks[0].text
 
     jk.gate("tone", repeats=1)
+    assert "found drift" in jk.history("tone").document().blocks[0].text
     assert judgekit("watch", "tone").exit_code == 1
     figure = next(b for b in jk.history("tone").document().blocks if isinstance(b, PointFigure))
     assert (figure.marks, figure.points[1].y) == ([("judge drifted", 1)], check.kappa_after)
@@ -212,6 +212,16 @@ def test_a_changed_judge_does_not_blame_the_traffic(model):
     model.reverses = {*range(14), *range(100, 114)}
     result = jk.watch("tone", graded.examples(right=40, start=100))
     assert (result.judge_check.status, result.traffic_check.status) == ("drifted", "unchanged")
+
+
+@pytest.mark.parametrize("narrow", [("--tag", "lang=ja"), ("--filter", "tags.lang = 'ja'")])
+def test_a_slice_that_was_always_hard_is_compared_with_itself(judgekit, narrow):
+    imported(graded.examples(right=30), lang="en")
+    imported(graded.examples(right=6, wrong=6, start=50), lang="ja")
+    evaluated("tone", repeats=1)
+    imported(graded.examples(right=10, wrong=10, start=100), lang="ja")
+    check = json.loads(judgekit("watch", "tone", *narrow, "--json").stdout)["traffic_check"]
+    assert (check["status"], check["n_before"], check["n"]) == ("unchanged", 12, 20)
 
 
 def test_picked_labels_and_copies_raise_no_alarm_and_cost_nothing():

@@ -35,6 +35,8 @@ class Entry(Record):
     # When it started, in ISO 8601 and UTC.
     date: str
     started_ms: int = field(metadata=UNLISTED)
+    # False for the evaluations that a gate or a comparison logs.
+    is_by_evaluate: bool = field(metadata=UNLISTED)
     version: int | None
     digest: str
     model: str | None

@@ -11,7 +11,7 @@ from mlflow_judgekit.core.verdict import Reported
 from mlflow_judgekit.judges.registry import judge_versions
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats import Measure
-from mlflow_judgekit.study.watches import PastWatch, reported_in, watch_runs
+from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, reported_in, watch_runs
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import find_runs, started_at, tag
 from mlflow_judgekit.workflows.history.result import Entry, History, Standing
@@ -61,6 +61,7 @@ def _entry(run: Run, earlier: Sequence[Run]) -> Entry:
         url=run_url(run.info.experiment_id, run.info.run_id),
         date=started_at(run),
         started_ms=run.info.start_time,
+        is_by_evaluate=is_by_evaluate(run),
         version=int(params["judge_version"]) if "judge_version" in params else None,
         digest=params["judge_digest"],
         model=params.get("model"),

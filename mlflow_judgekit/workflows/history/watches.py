@@ -35,9 +35,11 @@ def new_drift(watch: PastWatch, watches: Sequence[PastWatch]) -> tuple[str, floa
 
 
 def unaccepted_drift(history: History) -> PastWatch | None:
-    """Return the latest watch, if it found drift and no evaluation came after it."""
-    last = in_order(history)[-1]
-    return last if isinstance(last, PastWatch) and last.drifted else None
+    """Return the latest watch, if it found drift and the judge is not accepted or replaced."""
+    if not (history.watches and (last := history.watches[-1]).drifted):
+        return None
+    later = (entry for entry in history.evaluations if entry.started_ms > last.started_ms)
+    return None if any(e.is_by_evaluate or e.digest != last.digest for e in later) else last
 
 
 def watch_blocks(history: History) -> list[Block]:

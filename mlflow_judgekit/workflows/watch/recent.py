@@ -10,7 +10,7 @@ from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skipped, tally
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.judges.built_in import is_per_chunk
-from mlflow_judgekit.labels.assessments import IMPORTED
+from mlflow_judgekit.labels.assessments import IMPORTED, label_hints
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.loading import find_labels
 from mlflow_judgekit.labels.resolve import Filtered
@@ -34,7 +34,14 @@ _UNUSABLE = (
 class Recent:
     # The cases that count, with no verdict yet.
     table: VerdictTable
-    left_out: Sequence[Skipped] = ()
+    left_out: Sequence[Skipped]
+    # The experiment that holds the traces, if they are stored.
+    traces_in: str | None
+    # The ids of the reference's cases that pass the user's filters, and so are of the same kind.
+    comparable: frozenset[str]
+
+    def like(self, earlier: VerdictTable) -> VerdictTable:
+        return earlier.where(lambda case: case.id in self.comparable)
 
 
 def labels_name(reference: Evaluation) -> str:
@@ -63,8 +70,7 @@ def recent_in(
     judge: StudiedJudge,
     reference: Evaluation,
     limit: int,
-    *,
-    has_since: bool,
+    selection: Selection,
 ) -> Recent:
     """Return the newest `limit` cases that count. A user's `since` says which traces are recent."""
     known = reference.table.cases
@@ -75,16 +81,33 @@ def recent_in(
         for case, group in zip(labels, groups[len(known) :], strict=True)
         if group not in known_groups and case.trace_id not in known_traces
     ]
-    older = set() if has_since else _older(store, new, known)
+    older = set() if selection.since is not None else _older(store, new, known)
     skipped = (*labels.skipped, *tally(Counter({_OLDER: len(older)})))
     fresh = replace(labels[:], examples=tuple(c for c in new if c.id not in older), skipped=skipped)
+    comparable = _comparable(store, labels_name(reference), known, selection)
     if all(case.vote(reference.scale) is None for case in fresh):
         unusable = tally(Counter({_UNUSABLE: len(fresh)}))
-        return Recent(replace(reference.table, cases=[]), (*skipped, *unusable))
+        return Recent(replace(reference.table, cases=[]), (*skipped, *unusable), None, comparable)
     sample = Sample.on(reference.scale, fresh, judge.info.name)
     evidence = sample.evidence_for([judge], use_held_out=False)
     newest = sorted(evidence.table.cases, key=lambda case: case.timestamp_ms or 0)[-limit:]
-    return Recent(replace(evidence.table, cases=newest), evidence.left_out)
+    return Recent(
+        replace(evidence.table, cases=newest), evidence.left_out, labels.experiment_id, comparable
+    )
+
+
+def _comparable(
+    store: TraceStore, name: str, known: Sequence[Case], selection: Selection
+) -> frozenset[str]:
+    """One slice of the traffic may always have been harder than the whole."""
+    alike = LabelSet(examples=tuple(known)).where(**(selection.tags or {})).examples
+    if selection.filter_string:
+        matching = store.search(
+            Selection(filter_string=selection.filter_string), *label_hints(name)
+        )
+        ids = {info.trace_id for info in matching}
+        alike = tuple(case for case in alike if case.trace_id in ids)
+    return frozenset(case.id for case in alike)
 
 
 def traffic_ends_at(store: TraceStore, cases: Sequence[Case]) -> int | None:

@@ -27,7 +27,8 @@ def open_reference(
 ) -> tuple[StudiedJudge, Evaluation, Reference]:
     """Return the judge with the threshold that it was evaluated with, if any, and its reference."""
     require_one_score(judge.scorer)
-    named = None if given is None else get_run(getattr(given, "run_id", given))
+    run_id = given.run_id if isinstance(given, Evaluation) else given
+    named = None if run_id is None else get_run(run_id)
     runs = [run for run in find_runs("evaluation", judge=judge.info.name) if _asked_the_judge(run)]
     if not _runs_of(judge.scorer, [named] if named else runs) and (latest := named or _first(runs)):
         judge = _with_threshold_of(load_evaluation(latest.info.run_id), judge)

@@ -77,12 +77,11 @@ def watch(
     with store_errors():
         store = TraceStore(active_experiment_id())
         today = recent.labels_today(store, studied, evaluation, labels)
-        has_since = selection.since is not None
-        new = recent.recent_in(store, today, studied, evaluation, limit, has_since=has_since)
+        new = recent.recent_in(store, today, studied, evaluation, limit, selection)
     earlier = asking_again.cases_to_ask(evaluation, limit)
     runs = asking_again.batches_of(studied, earlier)
     certain = runs[:1]
-    if not traffic.obstacle(new.table, evaluation.evidence.table):
+    if not traffic.obstacle(new.table, new.like(evaluation.evidence.table)):
         certain.append(traffic.batch_of(studied, new.table))
 
     # An interrupted watch continues on the same day. Older verdicts could hide a change.
@@ -97,9 +96,8 @@ def watch(
             judge_check, changed, now = asking_again.check_judge(
                 job, runs, earlier, today.labelled, evaluation.context.traces_in
             )
-            before = traffic.earlier_side(evaluation, now, judge_check.status)
             traffic_check, on_recent = traffic.check_traffic(
-                job, studied, new.table, before, evaluation, today.experiment_id
+                job, studied, new, evaluation, now, judge_check.status
             )
             tables = [now, on_recent] if on_recent else [now]
             verdicts = [*chain.from_iterable(t.verdicts(c) for t in tables for c in t.cases)]

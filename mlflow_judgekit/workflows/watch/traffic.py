@@ -11,6 +11,7 @@ from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.listing import judged_cases
 from mlflow_judgekit.workflows.watch.asking_again import at_most, counting
+from mlflow_judgekit.workflows.watch.recent import Recent
 from mlflow_judgekit.workflows.watch.replies import require_answers, runs_in, with_replies
 from mlflow_judgekit.workflows.watch.result import TrafficCheck
 
@@ -23,7 +24,7 @@ _MAX_EARLIER_CASES = 1000
 def obstacle(recent: VerdictTable, earlier: VerdictTable) -> Message | None:
     """Say why the traffic cannot be checked, if it cannot."""
     if not recent.cases:
-        return Message("No random sample has been labelled since the reference.")
+        return Message("No recent random labels were found.")
     if (count := len(set(recent.groups))) < LEAST_GROUPS:
         return plural(
             "Only {n:,} recent label counts, and it takes {least}.",
@@ -32,7 +33,10 @@ def obstacle(recent: VerdictTable, earlier: VerdictTable) -> Message | None:
             least=LEAST_GROUPS,
         )
     if len(set(earlier.groups)) < LEAST_GROUPS:
-        return Message("The reference has too few random traces that the judge did not learn from.")
+        return Message(
+            "The reference has too few traces to compare with. They must be random, match any "
+            "filters, and not be among those that the judge learned from."
+        )
     return None
 
 
@@ -40,29 +44,25 @@ def batch_of(judge: StudiedJudge, recent: VerdictTable) -> Batch:
     return Batch(judge.scorer, recent.cases, drift.RECENT_RUNS, "recent")
 
 
-def earlier_side(
-    reference: Evaluation, now: VerdictTable, status: drift.JudgeStatus
-) -> VerdictTable:
-    """Return the verdicts to compare with. A judge that has changed must not blame the traffic."""
-    today = counting(with_replies(now))
-    can_use_today = len(set(today.groups)) >= LEAST_GROUPS
-    if status == "unchanged" or (status == "harmless" and not can_use_today):
-        return reference.evidence.table
-    return today
-
-
 def check_traffic(
     job: Job,
     judge: StudiedJudge,
-    recent: VerdictTable,
-    earlier: VerdictTable,
+    new: Recent,
     reference: Evaluation,
-    traces_in: str | None,
+    now: VerdictTable,
+    status: drift.JudgeStatus,
 ) -> tuple[TrafficCheck, VerdictTable | None]:
-    """Return the check, and the verdicts on the recent cases if they were asked for."""
+    """Return the check, and the verdicts on the recent cases if they were asked for.
+
+    `now` and `status` are the first check's. If the judge has changed, its verdicts of today are on
+    both sides, so that the traffic is not blamed for that.
+    """
+    today = new.like(counting(with_replies(now)))
+    can_use_today = len(set(today.groups)) >= LEAST_GROUPS
+    by_todays_judge = can_use_today if status == "harmless" else status != "unchanged"
+    recent, earlier = new.table, today if by_todays_judge else new.like(reference.evidence.table)
     if reason := obstacle(recent, earlier):
         return TrafficCheck(status="not_checked", n=len(recent.cases), reason=reason), None
-    by_todays_judge = earlier is not reference.evidence.table
     (column,) = job.ask(batch_of(judge, recent))
     asked = replace(recent, columns=[column])
     require_answers(asked, reference.table)
@@ -87,7 +87,9 @@ def check_traffic(
         kappa_high=after.decisive.high,
         basis=reference.basis,
         by_todays_judge=by_todays_judge,
-        disagreements=judged_cases(recent, (each.row for each in after.disagreements), traces_in),
+        disagreements=judged_cases(
+            recent, (each.row for each in after.disagreements), new.traces_in
+        ),
     )
     return check, asked
 

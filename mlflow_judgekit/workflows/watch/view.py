@@ -90,8 +90,9 @@ def _headline(result: Watch) -> Headline:
         return Headline(result.summary, "bad", step, evaluate)
     if result.traffic_check.status == "drifted":
         step = Message(
-            "Read the traces below, and teach the judge what it misses with `judgekit align`. To "
-            "accept it as it is, evaluate it:"
+            "Read the traces below, and teach the judge what it misses with {align}. To accept it "
+            "as it is, evaluate it:",
+            align=commands.on_judge("align"),
         )
         return Headline(result.summary, "bad", step, evaluate)
     if status == "improved":
