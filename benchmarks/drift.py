@@ -83,7 +83,7 @@ def limits(trials):
 
 
 def main():
-    trials = 2 if parser(__doc__).parse_args().quick else 150
+    trials = 2 if parser(__doc__).parse_args().quick else 100
     kappas = [judge.kappa for judge in judges()]
     print(f"The judges' true kappas are {min(kappas):.2f} to {max(kappas):.2f}.\n")
     false_alarms(2 * trials)

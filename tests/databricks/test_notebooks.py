@@ -9,9 +9,11 @@ import pytest
 import mlflow_judgekit as jk
 from testbed.workspace import USER, workspace  # noqa: F401
 from tests.support import refunds
+from tests.support.labelling import app_trace
 from tests.support.notebook import NOTEBOOKS, cells, magic, run_notebook
 
 FIRST, ALIGN, GATE = "01_first_judge{}.py", "02_align_and_compare{}.py", "03_gate.py"
+WATCH = "05_watch.py"
 
 
 @pytest.mark.parametrize(("suffix", "name"), [("", "refund_policy"), ("_ja", "refund_policy_ja")])
@@ -44,11 +46,24 @@ def test_the_defaults_suit_a_workspace_and_deploy_no_aligned_judge(workspace):
     assert (NOTEBOOKS / first.installs[0][-1].partition("[")[0] / "pyproject.toml").exists()
 
 
+def test_the_watch_fills_a_workspaces_queue_and_fails_the_job_on_drift(workspace):
+    workspace.endpoint.script = refunds.script
+    pd.read_csv(jk.example_path("refund_en.csv")).head(12).to_csv("few.csv", index=False)
+    run_notebook(FIRST.format(""), {"labels": "few.csv"})
+    app_trace()
+    steady = run_notebook(WATCH, {"top_up": 5})
+    assert steady.exit_value.startswith("No drift found.")
+    assert steady.variables["watch"].queue.added == 1
+    workspace.endpoint.script = lambda call: "fail"
+    with pytest.raises(AssertionError, match="has drifted"):
+        run_notebook(WATCH)
+
+
 def code(name):
     return ast.parse("\n".join(cell for cell in cells(name) if magic(cell) is None))
 
 
-@pytest.mark.parametrize("name", [FIRST, ALIGN, GATE])
+@pytest.mark.parametrize("name", [FIRST, ALIGN, GATE, WATCH])
 def test_notebooks_hold_no_logic_and_a_translation_differs_only_in_its_text(name):
     def shape(tree):
         return [(type(n), getattr(n, "id", ""), getattr(n, "attr", "")) for n in ast.walk(tree)]

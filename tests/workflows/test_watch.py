@@ -171,6 +171,15 @@ def test_a_new_version_and_another_judges_run_are_no_reference(judgekit, endpoin
         jk.watch("tone@1", reference=watched.run_id)
 
 
+def test_recorded_verdicts_are_no_reference():
+    jk.register_judge(graded.judge())
+    for case in graded.examples(right=2):
+        feedback(labelled_trace(case), "pass", by="openai:/scripted", kind="LLM_JUDGE")
+    jk.evaluate("tone", recorded=True)
+    with pytest.raises(jk.InputError, match="with model calls"):
+        jk.watch("tone")
+
+
 def test_unreadable_replies_are_drift_and_failed_calls_are_an_error(judgekit, model):
     evaluated()
     model.special = dict.fromkeys(range(34, 40), lambda: completion("<think>Hm.</think> Fine."))

@@ -81,8 +81,9 @@ def evaluate(
         by=by,
         recordings=recordings,
     )
-    for evaluation in evaluations:
-        mark_as_by_evaluate(evaluation.run_id, evaluation.context.experiment_id)
+    if not recorded:
+        for evaluation in evaluations:
+            mark_as_by_evaluate(evaluation.run_id, evaluation.context.experiment_id)
     return summarise_all(judges, evaluations) if _are_several(judge, judges) else evaluations[0]
 
 
