@@ -2,6 +2,7 @@
 
 import json
 import time
+from itertools import compress, product
 from typing import Literal
 
 import mlflow
@@ -15,6 +16,9 @@ import mlflow_judgekit as jk
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.judges.built_in import extended_list
 from mlflow_judgekit.judges.prompt import with_guidelines
+from mlflow_judgekit.labels.traces import TraceStore
+from mlflow_judgekit.study.recorded.feedback import Provenance
+from mlflow_judgekit.study.recorded.versions import Namesakes, Version, expected_of
 from mlflow_judgekit.tracking import compat
 from testbed.endpoint import completion
 from tests.support.labelling import correct, feedback, stored
@@ -296,6 +300,25 @@ def test_no_other_judges_verdict_passes_for_this_versions(old, new):
     other = recorded(skip.remedy.split()[4])
     assert (skip.count, other.n, other.agreement) == (2, 6, 0)
     assert other.judge.version != 2
+
+
+def test_no_feedback_is_ever_taken_for_two_versions(experiment):
+    judges = [
+        tone_judge(),
+        tone_judge(NEW_PROMPT),
+        tone_judge(model="openai:/other"),
+        tone_judge(inference_params={"temperature": 1}),
+    ]
+    judges = list(map(jk.register_judge, judges))
+    namesakes = Namesakes(TraceStore(experiment), "tone")
+    versions = [Version(namesakes, judge) for judge in judges]
+    for place, judge in enumerate(judges):
+        marks = vars(expected_of(judge))
+        # Any part of what MLflow writes may be absent.
+        for kept in product([True, False], repeat=len(marks)):
+            found = Provenance(**dict(compress(marks.items(), kept)))
+            claims = [n for n, version in enumerate(versions) if version.gave(found)]
+            assert claims == [place] or not (claims or found.version or found.digest)
 
 
 def test_verdicts_that_name_no_version_are_graded_as_no_versions():

@@ -29,13 +29,14 @@ def test_estimate_corrects_each_version_with_its_own_errors():
     for n, key in enumerate(traffic):
         record(key, "pass" if n % 4 > 1 else "fail", version=1)
         record(key, "pass" if n % 4 else "fail", version=2)
-    traces(5, "c")
+    label(traces(5, "c")[:2])
 
     old, new = (jk.estimate(name, recorded=True) for name in ("tone@1", "tone"))
     assert (old.judged_rate, old.passes_kept) == (0.5, pytest.approx(2 / 3))
     assert (new.judged_rate, new.passes_kept) == (0.75, 1)
     assert old.rate == pytest.approx(48 / 72) == new.rate
     assert (new.n, new.missing, new.unrecorded, left_out(new)[UNSCORED]) == (48, 0, 5, 5)
+    assert len(new.skipped) == 1
     assert "5 traces have no recorded verdict" in new.to_markdown()
     evaluation = jk.evaluate("tone@1", recorded=True)
     assert jk.estimate("tone@1", recorded=True, evaluation=evaluation).rate == old.rate

@@ -76,7 +76,10 @@ def traffic_for(
         # The labelled part shrinks alike, so that both keep their shares of the traffic.
         known = random.Random(0).sample(known, round(len(known) * sample / len(to_score)))
         to_score = random.Random(0).sample(to_score, sample)
-    skipped = [*_labels_left_out(labelled, table.cases), *tally(skips)]
+    # A labelled trace without a recorded verdict is counted among the traffic's already.
+    counted = {cause for cause, _ in +source.skips} if source.unrecorded else set()
+    labels_left_out = _labels_left_out(labelled, table.cases)
+    skipped = [*(skip for skip in labels_left_out if skip.cause not in counted), *tally(skips)]
     return Traffic(random_sample, table, known, to_score, skipped, source.experiment_id)
 
 
