@@ -34,7 +34,7 @@ class QueueApi(Protocol):
     def asking(self, name: str) -> dict[str, str]:
         """Return the name of each shared queue that asks for this label, by the queue's id."""
 
-    def reopen(self, queue_id: str, trace_ids: Sequence[str]) -> None: ...
+    def set_status(self, queue_id: str, trace_ids: Sequence[str], status: str) -> None: ...
 
     def item_id(self, trace_id: str) -> str: ...
     def add(self, queue_id: str, trace_ids: Sequence[str]) -> None: ...
@@ -107,9 +107,12 @@ class OpenSourceQueues:
         queues = _every(partial(self._api.list_review_queues, experiment_id=self.experiment_id))
         return {queue.queue_id: queue.name for queue in queues if schema_id in queue.schema_ids}
 
-    def reopen(self, queue_id: str, trace_ids: Sequence[str]) -> None:
+    def set_status(self, queue_id: str, trace_ids: Sequence[str], status: str) -> None:
+        by = None if status == "pending" else "judgekit"
         for trace_id in trace_ids:
-            self._api.set_review_queue_item_status(queue_id, item_id=trace_id, status="pending")
+            self._api.set_review_queue_item_status(
+                queue_id, item_id=trace_id, status=status, completed_by=by
+            )
 
     def item_id(self, trace_id: str) -> str:
         return trace_id
@@ -190,11 +193,13 @@ class DatabricksQueues:
             if any(question.title == name for question in questions(queue.queue_id))
         }
 
-    def reopen(self, queue_id: str, trace_ids: Sequence[str]) -> None:
+    def set_status(self, queue_id: str, trace_ids: Sequence[str], status: str) -> None:
         items = self._items(queue_id)
         for trace_id in trace_ids:
             own_id = items[self.item_id(trace_id)].item_id
-            self._api.set_review_queue_item_status(self.experiment_id, queue_id, own_id, "PENDING")
+            self._api.set_review_queue_item_status(
+                self.experiment_id, queue_id, own_id, status.upper()
+            )
 
     def _items(self, queue_id: str) -> dict[str, Any]:
         items = _every(self._api.list_review_queue_items, self.experiment_id, queue_id)

@@ -4,8 +4,9 @@ from itertools import islice
 
 from mlflow.entities import TraceInfo
 
+from mlflow_judgekit.core.case import RULING
 from mlflow_judgekit.labels.assessments import label_hints
-from mlflow_judgekit.labels.ranks import kinds_by_name, meant_name
+from mlflow_judgekit.labels.ranks import meant_name, stored_name
 from mlflow_judgekit.labels.traces import PAGE, Selection, TraceStore
 
 
@@ -25,6 +26,9 @@ def search_labelled(store: TraceStore, name: str, selection: Selection) -> list[
 def _related_names(store: TraceStore, name: str) -> list[str]:
     names = None if store.on_databricks else store.client.assessment_names(store.locations)
     if names is None:
-        newest = islice(store.search(Selection()), PAGE)
-        names = {*kinds_by_name(name), *(a.name for info in newest for a in info.assessments)}
+        newest = list(islice(store.search(Selection()), PAGE))
+        names = {found.name for info in newest for found in info.assessments}
+        if len(newest) == PAGE:
+            # An older trace may have a ruling and no vote.
+            names.add(stored_name(name, RULING))
     return sorted(other for other in names if other != name and meant_name(other, name))

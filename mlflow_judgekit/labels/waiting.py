@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from mlflow_judgekit.core.dry_run import is_dry_run
 from mlflow_judgekit.labels.queues import api_of
 from mlflow_judgekit.labels.traces import TraceStore
 
@@ -48,9 +49,17 @@ class Waiting:
 
     def reopen(self, trace_ids: Iterable[str]) -> None:
         """Ask again about those that are marked as done, since their answer has been deleted."""
-        done = [key for key in trace_ids if self._own.get(self._api.item_id(key)) == _COMPLETE]
-        if done:
-            self._api.reopen(str(self._queue_id), done)
+        self._move(trace_ids, _COMPLETE, _PENDING)
+
+    def close(self, trace_ids: Iterable[str]) -> None:
+        """Stop asking about those that were answered elsewhere, such as in a file."""
+        self._move(trace_ids, _PENDING, _COMPLETE)
+
+    def _move(self, trace_ids: Iterable[str], old: str, new: str) -> None:
+        moved = [key for key in trace_ids if self._own.get(self._api.item_id(key)) == old]
+        if moved and not is_dry_run():
+            self._api.set_status(str(self._queue_id), moved, new)
+            self._own.update(dict.fromkeys(map(self._api.item_id, moved), new))
 
     def _is_open_in(self, members: Mapping[str, str], trace_id: str) -> bool:
         return members.get(self._api.item_id(trace_id), _COMPLETE) != _COMPLETE

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.case import KINDS, RULING, SECOND_LOOK, VOTE, Case, Label
 from mlflow_judgekit.core.scale import PASS_FAIL
+from mlflow_judgekit.labels import searching
 from mlflow_judgekit.labels.assessments import ON_OTHER_SPAN
 from mlflow_judgekit.labels.loading import only_label_name
 from mlflow_judgekit.labels.ranks import ANONYMOUS, Given, standing
@@ -211,6 +212,13 @@ def test_a_ruling_counts_without_votes_but_not_on_an_inner_span(either_store):
     feedback(root.trace_id, True, name="tone: ruling", span_id=step.span_id)
     assert only().labels == (Label(False, "", "User", kind=RULING),)
     assert causes(jk.load_labels("tone")) == {ON_OTHER_SPAN[0]: 1}
+
+
+def test_a_ruling_without_votes_is_found_behind_a_full_page(either_store, monkeypatch):
+    monkeypatch.setattr(searching, "PAGE", 1)
+    feedback(app_trace(), False, name="tone: ruling")
+    app_trace()
+    assert only().ruling.value is False
 
 
 def test_a_name_that_differs_in_case_or_spacing_is_reported(either_store):

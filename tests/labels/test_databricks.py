@@ -106,4 +106,5 @@ def test_a_ruling_is_asked_for_and_a_deleted_queue_is_filled_again(workspace, in
     labels = jk.load_labels("tone")
     assert (labels[0].votes, labels[0].ruling.value) == (tied.votes, False)
     assert causes(labels) == {"Labels named 'Tone' instead of 'tone'": 1}
-    assert jk.review("tone", pick="conflicts").n == 0
+    assert jk.review("tone", pick="conflicts").url is None
+    assert [item.status for item in review_queues.list_review_queue_items(*where)] == ["COMPLETE"]

@@ -50,6 +50,8 @@ def test_a_dispute_is_settled_for_good_and_the_reviewers_agree_no_better_for_it(
     queued = jk.review("tone", pick="conflicts")
     assert (queued.n, queued.queue, queued.asks_for) == (2, "tone (rulings)", "tone: ruling")
     assert "It is curt." in str(queued)
+    question = label_schemas.get_label_schema(queued.asks_for, experiment_id=queued.experiment_id)
+    assert "settles it" in question.instruction
     assert "picked for being hard" not in str(queued)
 
     first, second = ids_of(queued)
@@ -74,6 +76,24 @@ def test_a_dispute_whose_ruling_was_deleted_is_asked_about_again():
     assert ids_of(jk.review("tone", pick="conflicts")) == [case.id]
     (item,) = review_queues.list_review_queue_items(queued.queue_id)
     assert item.status == "pending"
+
+
+def test_a_dispute_that_was_ruled_on_in_a_file_leaves_the_queue():
+    assert "No trace here has a usable label" in str(jk.review("tone", pick="conflicts"))
+    ruled, mistyped = jk.import_labels(disputed(2), "tone")
+    queue_id = jk.review("tone", pick="conflicts").queue_id
+    jk.import_labels([{"trace_id": ruled.id, "ruling": "fail"}], "tone")
+    feedback(mistyped.id, False, name="tone ruling")
+
+    def pending():
+        items = review_queues.list_review_queue_items(queue_id, status="pending")
+        return {item.item_id for item in items}
+
+    jk.review("tone", pick="conflicts", dry_run=True)
+    assert pending() == {ruled.id, mistyped.id}
+    again = jk.review("tone", pick="conflicts")
+    assert (again.waiting, pending()) == (1, {mistyped.id})
+    assert "'tone ruling' instead of 'tone: ruling'" in again.skipped[0].cause
 
 
 def test_a_conflicts_queue_of_version_1_does_not_stand_in_the_way():
@@ -151,7 +171,8 @@ def test_a_second_look_goes_by_the_given_judge_or_evaluation_even_of_a_file(endp
         assert queued.n == 2
         assert {"a1", "a3"} & {item.reply for item in queued.items} == {"a3"}
         review_queues.delete_review_queue(queued.queue_id)
-    assert jk.review("tone", pick="second-look").n == 8
+    latest = jk.review("tone", pick="second-look")
+    assert (latest.n, latest.judge) == (8, other.judge)
     with pytest.raises(jk.InputError, match="only one"):
         jk.review("tone", pick="second-look", judges=[of_file, other])
 

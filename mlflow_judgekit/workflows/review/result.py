@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mlflow_judgekit.core.case import Label
+from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.missing import MissingVerdicts
 from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.core.skipped import Skipped
@@ -65,6 +66,8 @@ class Review(Result):
     experiment_id: str
     # If nothing was picked: how many traces still wait in `queue`.
     waiting: int = 0
+    # For a second look: the judge whose evaluation it goes by.
+    judge: JudgeInfo | None = None
     missing_verdicts: tuple[MissingVerdicts, ...] = ()
     # For a draw among two judges' disagreements: on how many of the considered traces they differ,
     # and the run that records the pool.

@@ -175,6 +175,7 @@ class _Queue:
     def fill(self, found: Found, calls: int) -> Review:
         search, experiment_id = self.search, self.search.store.experiment_id
         queue, queue_id, pending = self.name, None, 0
+        self.waiting.close(found.settled)
         if found.picks:
             queue_id = self._add(found)
         elif earlier := self.waiting.queue_to_answer():
@@ -194,6 +195,7 @@ class _Queue:
             recorded=self.recorded,
             skipped=tally(search.skips),
             waiting=pending,
+            judge=found.judge,
             missing_verdicts=tuple(missing_in(*search.asked, read=search.scale.read)),
             experiment_id=experiment_id,
         )

@@ -8,6 +8,7 @@ from itertools import islice
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import RANDOM, Case
 from mlflow_judgekit.core.errors import InputError, JudgeError
+from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.skipped import Skip
@@ -36,6 +37,10 @@ class Found:
     # The ids of the unlabelled traces that the judges were run on.
     pool: Sequence[str] = ()
     promoted: int = 0
+    # The judge whose evaluation a second look goes by.
+    judge: JudgeInfo | None = None
+    # The ids of the traces that have the ruling or the second look already.
+    settled: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,8 @@ class Search:
 
     def in_conflict(self) -> Found:
         cases = self._labelled()
-        return Found(contested(cases, self.scale), len(cases))
+        ruled = [case.id for case in cases if case.ruling and not case.is_disputed(self.scale)]
+        return Found(contested(cases, self.scale), len(cases), settled=ruled)
 
     def in_evaluations(self, pick: str, evaluations: Sequence[Evaluation]) -> Found:
         """Their traces are labelled already, so this asks for a second opinion."""
@@ -75,11 +81,12 @@ class Search:
     def for_second_look(self, evaluation: Evaluation, size: int) -> Found:
         table = self._as_labelled_now([evaluation])
         table = table.where(lambda case: case.vote(self.scale) is not None)
-        done = {c.id for c in table.cases if c.second_look or c.ruling or self.is_waiting(c.id)}
+        settled = [case.id for case in table.cases if case.second_look or case.ruling]
+        skip = {*settled, *(case.id for case in table.cases if self.is_waiting(case.id))}
         # Whoever runs the command may be the reviewer, so all picks give the same cause.
         why = Message("It is due a second look.")
-        picks = [Pick(each.case, why) for each in second_look(table, size, skip=done)]
-        return Found(picks, len(table.cases))
+        picks = [Pick(each.case, why) for each in second_look(table, size, skip=skip)]
+        return Found(picks, len(table.cases), judge=evaluation.judge, settled=settled)
 
     def by_running(
         self, pick: str, job: Job, judges: Sequence[StudiedJudge], pool: int, repeats: int
@@ -118,9 +125,13 @@ class Search:
         )
 
     def _labelled(self) -> list[Case]:
+        labels = find_labels(
+            self.store, self.name, Selection() if self.sessions else self.selection
+        )
+        self.skips.update({(skip.cause, skip.remedy): skip.count for skip in labels.skipped})
         if not self.sessions:
-            return [c for c in find_labels(self.store, self.name, self.selection) if not c.turns]
-        labels, selected = find_labels(self.store, self.name, Selection()), self.selected_sessions()
+            return [case for case in labels if not case.turns]
+        selected = self.selected_sessions()
         return [case for case in labels if case.turns and case.session in selected]
 
     def _as_labelled_now(self, evaluations: Sequence[Evaluation]) -> VerdictTable:

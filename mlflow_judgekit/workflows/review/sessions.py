@@ -43,6 +43,7 @@ def review_sessions(search: Search, pick: str, sides: Sides, n: int) -> Review:
         calls=0,
         skipped=tally(search.skips),
         experiment_id=search.store.experiment_id,
+        judge=found.judge,
         sessions=True,
     )
 

@@ -21,13 +21,13 @@ _WHY_NOTHING = {
         "The judges agree on all that are not queued already. A larger --pool may find some."
     ),
     CONFLICTS: Message("No dispute lacks a ruling, other than those that are queued already."),
-    LOOK_AGAIN: Message("Each has had a second look or a ruling, or is queued already."),
+    LOOK_AGAIN: Message("Every label has had a second look or a ruling, or is queued already."),
 }
 _WHAT_IS_ASKED = {
     CONFLICTS: Message("Each answer is a ruling, which outranks the votes. They are kept."),
     LOOK_AGAIN: Message(
-        "The judge agreed with some of these labels and not with others. Reviewers should not look "
-        "up which. Each answer replaces the first label, which is kept."
+        "Reviewers should not look up where the judge agreed. Each answer outranks the first "
+        "label, which is kept."
     ),
 }
 
@@ -83,6 +83,12 @@ def _headline(review: Review) -> Headline:
         return _drawn(review, queued, review.commands)
     if review.pick == RANDOM:
         how = Message("The draw was at random, among {total:,}.", total=review.considered)
+    elif review.judge:
+        how = Message(
+            "The pick goes by the evaluation of {judge}, among {total:,}.",
+            judge=review.judge.label,
+            total=review.considered,
+        )
     else:
         how = Message(
             "The pick was by {pick}, among {total:,}.", pick=review.pick, total=review.considered
@@ -116,9 +122,11 @@ def _nothing_queued(review: Review) -> Headline:
         return Headline(joined(waits, _WHY_NOTHING[review.pick] if is_by_judges else None))
     more_traces = Message("Log more of your app's traces, or import cases with a blank label.")
     if not review.considered:
-        why = _WHY_NOTHING[review.pick if review.pick in _WHAT_IS_ASKED else RANDOM]
-        step = "" if review.pick in _WHAT_IS_ASKED else more_traces
-        return Headline(joined(Message("Nothing to queue."), why), next_step=step)
+        if review.pick in _WHAT_IS_ASKED:
+            why = Message("No trace here has a usable label named {name!r}.", name=review.name)
+            return Headline(joined(Message("Nothing to queue."), why))
+        text = joined(Message("Nothing to queue."), _WHY_NOTHING[RANDOM])
+        return Headline(text, next_step=more_traces)
     nothing = plural(
         "Nothing to queue among {n:,} trace.",
         "Nothing to queue among {n:,} traces.",
