@@ -16,7 +16,7 @@ _COLUMNS = {
     "trace_id": "The column of MLflow's trace ids.",
     "inputs": "The column of questions, or several with commas between them.",
     "outputs": "The column of replies.",
-    "label": "The column of people's labels.",
+    "label": "The column of people's labels, or one for each reviewer with commas between them.",
     "reason": "The column of their reasons.",
     "reviewer": "The column that names who gave each label.",
     "expectations": "The column of reference answers.",

@@ -125,6 +125,11 @@ def test_the_empty_cells_of_r_and_of_databases(text):
     assert read(text) == [["1", None, "NA", None]]
 
 
+def test_json_in_a_dump_of_postgresql():
+    text = 'id\tquestion\tanswer\tlabel\n1\tone\\ntwo\t{"a": "\\\\"b\\\\""}\t\\N\n'
+    assert read(text) == [["1", "one\ntwo", r'{"a": "\"b\""}', None]]
+
+
 def test_escapes_that_leave_no_sign_stay_text_until_the_flag_is_given():
     text = "id\tquestion\tanswer\tlabel\n1\tq\tone\\ntwo\tpass\n"
     assert read(text)[0][2] == "one\\ntwo"

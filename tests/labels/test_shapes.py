@@ -97,6 +97,9 @@ def test_a_roles_own_header_wins_and_an_export_keeps_its_tags():
         ({"ticket": "My parcel has not arrived yet."}, "ticket"),
         ({"相談": "荷物がまだ届いていないのですが。"}, "相談"),
         ({"ticket": {"body": "Refund?"}}, "ticket.body"),
+        ({"search_request": "送料"}, "search_request"),
+        ({"user": "reset password"}, "user"),
+        ({"comment": "The parcel came late and broken."}, "comment"),
         ({"question": None, "ticket": "Refund?"}, "ticket"),
     ],
 )
@@ -117,6 +120,7 @@ def test_a_question_under_no_header_is_never_lost():
 
 def test_replies_that_answer_no_question_need_no_flag():
     row = {"answer": REPLY, "label": "pass", "at": "2027-01-02 09:00", "model": "gpt 4o mini"}
+    row |= {"user": "abe", "question_type": "refund", "input_tokens": 12, "prompt_version": "short"}
     assert seen([row | {"Lead's remark": "It gives a date, which is what we want."}])[0][0] is None
 
 
@@ -133,6 +137,12 @@ def test_questions_in_several_columns():
     assert seen([both | rest | {"prompt": "v2"}])[0][0] == QUESTION
     chat = [{"role": "user", "content": QUESTION}]
     assert jk.read_labels([{"messages": chat} | rest])[0].question == QUESTION
+
+
+def test_files_with_different_names_can_be_put_together():
+    rows = [{"query": "a?", "answer": "b"}, {"prompt": "c?", "reply": "d"}]
+    cases = seen([row | {"label": 1} for row in rows])
+    assert [case[:2] for case in cases] == [("a?", "b"), ("c?", "d")]
 
 
 def test_merged_cells_belong_to_each_of_their_rows():
@@ -200,6 +210,8 @@ LISTS = {"label": ["pass", "fail"], "reviewer": ["abe", "mori"], "reason": [None
         ({key: np.array(value) for key, value in LISTS.items()}, {}),
         ({key: str(np.array(value)) for key, value in LISTS.items()}, {}),
         ({"annotations": [VOTES[0], VOTES[1] | {"comment": "Curt."}]}, {}),
+        ({"annotations": LISTS}, {}),
+        ({"abe": "pass", "mori": "fail", "reason": ["", "Curt."]}, {"label": "abe,mori"}),
         ({"label": VOTES, "reason": [{"user_id": "mori", "value": "Curt."}]}, {}),
         ({"by": {"abe": "pass", "mori": "fail"}, "reason": ["", "Curt."]}, {"label": "by.*"}),
         (

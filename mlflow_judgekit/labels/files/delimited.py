@@ -135,7 +135,8 @@ class Delimited:
         """Rewrite the text so that each backslash escapes the next character, as `csv` expects."""
         text = re.sub(self._whole_cell(r"\\N"), "", self.text)
         parts = re.split(self._whole_cell(f"({_BACKSLASH_QUOTED})"), text, flags=re.DOTALL)
-        if '\\"' not in text and not text.startswith('"') and self.separator == "\t":
+        escapes_quotes = '\\"' in text.replace("\\\\", "")
+        if not escapes_quotes and not text.startswith('"') and self.separator == "\t":
             # Databases escape the separator, and so need no quotes.
             text = re.sub(r"\\(.)", lambda match: _LETTERS.get(match[1], match[0]), text)
             return self._unescaped_backslashes([text])[0], {
@@ -163,7 +164,8 @@ class Delimited:
         """R's write.table starts each row with a name, which has no cell in the header."""
         body = [row for row in rows[header + 1 :] if row]
         is_longer = bool(body) and all(len(row) == len(rows[header]) + 1 for row in body)
-        return is_longer and all(row[0].isdigit() and row[-1] for row in body) and self._is_quoted()
+        is_named = is_longer and len({row[0] for row in body}) == len(body)
+        return is_named and any(row[-1] for row in body) and self._is_quoted()
 
     def _is_quoted(self) -> bool:
         """Tell whether every text is in quotes, which leaves only numbers, dates and R's words."""

@@ -22,6 +22,7 @@ from mlflow_judgekit.labels.files.columns import (
 from mlflow_judgekit.labels.files.datasets import dataset_rows, is_dataset
 from mlflow_judgekit.labels.files.names import OTHER_NAMES, bare
 from mlflow_judgekit.labels.files.options import OptionError
+from mlflow_judgekit.labels.files.questions import require_no_lost_question
 from mlflow_judgekit.labels.files.roles import Roles, no_column
 from mlflow_judgekit.labels.files.rows import MAX_TAG_LENGTH
 from mlflow_judgekit.labels.files.table import Table, listed, read_table
@@ -103,7 +104,7 @@ def lay_out(
         del roles["id"]
         search.guessed.remove("id")
     if not (is_literal or purpose.own or {"trace_id", *WHOLE} & roles.keys()):
-        search.require_no_lost_question()
+        require_no_lost_question(search)
     table = _without_continued_rows(search.table, roles, purpose)
     # An id under another name is still a tag, by which users may pair or filter.
     used = {c for role, c in roles.items() if role != "id" or role not in search.guessed}
@@ -142,6 +143,8 @@ def _find_roles(search: Roles, chosen: Mapping[str, str], purpose: Purpose) -> I
     ids = search.table.filled(search.found.get("trace_id", ""))
     must_choose = not purpose.own and not any(_MLFLOW_ID.match(as_text(cell)) for cell in ids)
     search.find_by_other_names([*texts, *of_labels], must_choose=must_choose)
+    for role in (role for role in texts if role not in chosen):
+        search.fill_gaps(role)
     if "inputs" not in chosen:
         search.join_instruction()
     column = search.found.get("trace_id")

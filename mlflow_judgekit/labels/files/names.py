@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 # These count only where a file lacks the role's own headers. The best come first.
@@ -18,7 +19,7 @@ OTHER_NAMES = {
         *("customer_query", "inquiry", "enquiry", "質問文", "質問内容", "ご質問", "設問", "問い"),
         *("問い合わせ", "問合せ", "問い合わせ内容", "問合せ内容", "お問い合わせ", "お問合せ"),
         *("お問い合わせ内容", "入力文", "プロンプト", "クエリ", "指示", "ユーザー入力"),
-        "ユーザー発話",
+        *("ユーザー発話", "q"),
     ),
     "outputs": (
         *("reply", "completion", "generation", "generated_text", "generated_answer", "answer_text"),
@@ -51,10 +52,16 @@ OTHER_NAMES = {
 # These name a case only together with its reply, so a file without replies cannot use them.
 QUESTION_IDS = ("question_id", "qid", "query_id", "prompt_id", "質問id", "質問番号")
 # A record may keep its fields one level down, under one of these keys.
-WRAPPERS = ("data", "fields", "row", "record", "example", "metadata", "meta", "human")
+WRAPPERS = ("data", "fields", "row", "record", "item", "example", "metadata", "meta", "human")
 _REMARK = re.compile(
     "reason|rationale|comment|note|remark|explanation|justification|critique|feedback|"
     "理由|根拠|コメント|備考|メモ"
+)
+_ASKED = re.compile("question|query|prompt|input|request|message|ticket|質問|問い|問合|発話|入力")
+_ASKER = re.compile("user|customer|ユーザ|顧客|お客")
+_FACT_ABOUT = re.compile(
+    "(ids?|no|number|type|kind|category|name|version|variant|template|lang|language|date|time|"
+    "番号|種別|種類|分類|区分|名|日|日時|者)$"
 )
 _JAPANESE = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
 
@@ -73,6 +80,20 @@ def bare(name: str) -> str:
 def is_remark(name: str) -> bool:
     """Tell whether a header says that its column holds remarks about the reply."""
     return _REMARK.search(fold(name)) is not None
+
+
+def suggests_questions(name: str, cells: Sequence[object]) -> bool:
+    """Tell whether a header points to the questions, which may then be as short as a search."""
+    texts = [cell for cell in cells if isinstance(cell, str) and re.search(r"[^\W\d_]{2}", cell)]
+    if 2 * len(texts) <= len(cells) or _FACT_ABOUT.search(bare(name)):
+        return False
+    # A column such as `user` may hold only names, which are mostly one word.
+    has_words = any(len(text.split()) > 1 or is_prose(text) for text in texts)
+    return bool(_ASKED.search(fold(name)) or (has_words and _ASKER.search(fold(name))))
+
+
+def is_mostly_prose(cells: Sequence[object]) -> bool:
+    return 3 * sum(map(is_prose, cells)) >= len(cells) > 0
 
 
 def is_prose(cell: object) -> bool:

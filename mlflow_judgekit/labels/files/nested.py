@@ -14,7 +14,7 @@ from mlflow_judgekit.labels.files.names import fold
 from mlflow_judgekit.labels.files.table import Table, columns_of
 
 # The rows that are looked at to tell what a column holds.
-SAMPLE = 200
+_SAMPLE = 200
 _DEPTH_SHOWN = 4
 _ITEM = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d*)?|True|False|None)"""
 # NumPy prints a list without commas, and so pandas writes it to CSV.
@@ -122,9 +122,18 @@ def _is_found(value: Any) -> bool:
     return any(map(_is_found, value)) if isinstance(value, list) else value is not None
 
 
+def sample(table: Table, place: str) -> list[Any]:
+    """Return the first values in a column or at a path, with each list's items one by one."""
+    first = replace(table, rows=table.rows[: 10 * _SAMPLE])
+    if place not in table.columns:
+        first = with_path(first, place) or first
+    cells = map(structure, islice(first.filled(place), _SAMPLE))
+    return [item for cell in cells for item in (cell if isinstance(cell, list) else [cell])]
+
+
 def keys_in(table: Table, column: str) -> list[str]:
     """Return the keys of the objects in a column's first rows."""
-    cells = map(structure, islice(table.filled(column), SAMPLE))
+    cells = map(structure, islice(table.filled(column), _SAMPLE))
     return list({str(key): None for cell in cells if isinstance(cell, Mapping) for key in cell})
 
 

@@ -3,25 +3,23 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import PASS_FAIL, spelling
 from mlflow_judgekit.labels.cells import is_blank
 from mlflow_judgekit.labels.files import nested
-from mlflow_judgekit.labels.files.columns import HEADERS, KNOWN, WHOLE
+from mlflow_judgekit.labels.files.columns import HEADERS, KNOWN
 from mlflow_judgekit.labels.files.names import (
     OTHER_NAMES,
     QUESTION_IDS,
     WRAPPERS,
     bare,
     fold,
-    is_prose,
-    is_remark,
+    is_mostly_prose,
 )
 from mlflow_judgekit.labels.files.options import OptionError
-from mlflow_judgekit.labels.files.table import Table, listed
+from mlflow_judgekit.labels.files.table import Row, Table, listed
 
 _TEXTS = ("inputs", "outputs")
 
@@ -63,8 +61,8 @@ class Roles:
             is_column = self.table.find(name) is not None
             if fold(name) in ("", "none") and not is_column:
                 self.absent.add(role)
-            elif role == "inputs" and "," in name and not is_column:
-                self._join_inputs([part.strip() for part in name.split(",")])
+            elif role in ("inputs", "label") and "," in name and not is_column:
+                self._join(role, [part.strip() for part in name.split(",")])
             else:
                 self.table, self.found[role] = reach(self.table, name)
 
@@ -114,7 +112,7 @@ class Roles:
             )
             if role in _TEXTS and len(columns) > 1:
                 columns = [column for column in columns if self.holds_prose(column)] or columns
-                if len(columns) > 1 and must_choose:
+                if len(columns) > 1 and must_choose and self._overlap(columns):
                     raise self._several(role, columns)
             if columns:
                 self.found[role] = columns[0]
@@ -125,29 +123,23 @@ class Roles:
         inputs, instruction = self.found.get("inputs", ""), self.table.find("instruction")
         is_apart = instruction and self.is_free(instruction) and self.holds_prose(instruction)
         if fold(inputs) == "input" and instruction and is_apart:
-            self._join_inputs([instruction, inputs])
+            self._join("inputs", [instruction, inputs])
             self.guessed.add("inputs")
 
-    def require_no_lost_question(self) -> None:
-        """Refuse a file without inputs if some other column may hold them."""
-        if "inputs" in self.absent or self.table.has_values(self.found.get("inputs", "")):
+    def fill_gaps(self, role: str) -> None:
+        """Join the columns of files that were put together, each with its own name for the role."""
+        if not (column := self.found.get(role)):
             return
-        free = [column for column in self.table.columns if self.is_free(column)]
-        if chats := [column for column in free if fold(column) in WHOLE["conversation"]]:
-            self.found["inputs"] = chats[0]
-            self.guessed.add("inputs")
-            return
-        places = [*free, *nested.paths_in(self.table, free)]
-        questions = [c for c in places if not is_remark(c) and self._reaches_prose(c)]
-        if questions:
-            raise OptionError(
-                "{source} has no column that is known to hold the questions, so a judge would not "
-                "be shown them. They may be in {columns}. Name the column with --inputs (inputs= "
-                "in Python), or give --inputs none if the replies answer no question.",
-                source=self.table.source,
-                columns=listed(questions),
-                option="inputs",
-            )
+        for other in list(self._candidates(role)):
+            rows = self.table.rows
+            filled = (row for row in rows if not is_blank(row.cells.get(other)))
+            if self.table.has_values(other) and all(is_blank(r.cells.get(column)) for r in filled):
+                rows = [
+                    row if is_blank(cell := row.cells.get(other)) else _with(row, column, cell)
+                    for row in rows
+                ]
+                untagged = {*self.table.untagged, other}
+                self.table = replace(self.table, rows=rows, untagged=untagged)
 
     def lacks(self, role: str) -> bool:
         return role not in self.found and role not in self.absent
@@ -156,11 +148,11 @@ class Roles:
         return column is not None and column not in (*self.found.values(), *self.taken)
 
     def holds_prose(self, column: str) -> bool:
-        return _is_mostly_prose(self.table, column)
+        return is_mostly_prose(nested.sample(self.table, column))
 
-    def _reaches_prose(self, place: str) -> bool:
-        table = self.table if place in self.table.columns else nested.with_path(self.table, place)
-        return table is not None and _is_mostly_prose(table, place)
+    def _overlap(self, columns: Sequence[str]) -> bool:
+        rows = self.table.rows
+        return any(sum(not is_blank(row.cells.get(c)) for c in columns) > 1 for row in rows)
 
     def _is_empty_by_default(self, role: str) -> bool:
         column = self.found[role]
@@ -204,8 +196,8 @@ class Roles:
             if any(keys & {*self._names_of(r)} and not any(self._candidates(r)) for r in missing):
                 self.table = nested.spread(self.table, column)
 
-    def _join_inputs(self, names: Sequence[str]) -> None:
-        """Make one column of several, so that the judge is shown each under its name."""
+    def _join(self, role: str, names: Sequence[str]) -> None:
+        """Make one column of several: the parts of the inputs, or each reviewer's labels."""
         parts = []
         for name in names:
             self.table, column = reach(self.table, name)
@@ -213,10 +205,11 @@ class Roles:
         column, rows = ",".join(parts), []
         for row in self.table.rows:
             given = {part: row.cells[part] for part in parts if not is_blank(row.cells.get(part))}
-            rows.append(row._replace(cells={**row.cells, column: given or None}))
+            votes = [{"reviewer": part, "label": cell} for part, cell in given.items()]
+            rows.append(_with(row, column, (votes if role == "label" else given) or None))
         columns, untagged = (*self.table.columns, column), {*self.table.untagged, *parts}
         self.table = replace(self.table, columns=columns, rows=rows, untagged=untagged)
-        self.found["inputs"], self.taken = column, [*self.taken, *parts]
+        self.found[role], self.taken = column, [*self.taken, *parts]
 
     def _several(self, role: str, columns: Sequence[str]) -> OptionError:
         problem = Message(
@@ -230,7 +223,5 @@ class Roles:
         return OptionError(joined(problem, both if role == "inputs" else None), option=role)
 
 
-def _is_mostly_prose(table: Table, column: str) -> bool:
-    cells = [nested.structure(cell) for cell in islice(table.filled(column), nested.SAMPLE)]
-    texts = [item for cell in cells for item in (cell if isinstance(cell, list) else [cell])]
-    return 3 * sum(map(is_prose, texts)) >= len(texts) > 0
+def _with(row: Row, column: str, cell: object) -> Row:
+    return row._replace(cells={**row.cells, column: cell})

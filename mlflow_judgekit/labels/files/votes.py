@@ -77,9 +77,8 @@ def one_row_each(
         votes = _votes(row, roles, name, problems)
         if len(votes) > 1 and not any(vote.reviewer for vote in votes):
             lists.append((row, [spelling(vote.label) for vote in votes]))
-        is_listed = isinstance(structure(row.cells.get(column)), list) and len(votes) > 1
         for place, vote in enumerate(votes, 1):
-            reviewer = vote.reviewer or (f"reviewer {place}" if is_listed else None)
+            reviewer = vote.reviewer or (f"reviewer {place}" if len(votes) > 1 else None)
             given = {column: vote.label, roles["reviewer"]: reviewer, roles["reason"]: vote.reason}
             rows.append(row._replace(cells={**row.cells, **given}))
     if lists and not has_classes and _may_be_one_persons([labels for _, labels in lists]):
@@ -105,7 +104,7 @@ def _may_be_one_persons(lists: Sequence[Sequence[str]]) -> bool:
 def _votes(row: Row, roles: Mapping[str, str], name: str, problems: Problems) -> list[_Vote]:
     column = roles["label"]
     cell = structure(row.cells.get(column))
-    items = cell if isinstance(cell, list) else [cell]
+    items = _items(cell)
     people = structure(row.cells.get(roles["reviewer"]))
     votes = [_vote(item, name) for item in items]
     if wrong := [vote.label for vote in votes if is_structure(vote.label)]:
@@ -123,6 +122,15 @@ def _votes(row: Row, roles: Mapping[str, str], name: str, problems: Problems) ->
     if any(vote.reviewer for vote in votes):
         votes = [vote for vote in votes if vote.label is not None]
     return votes or [_Vote(None)]
+
+
+def _items(cell: Any) -> list[Any]:
+    """Hugging Face keeps a list of objects as one object with a list under each key."""
+    if isinstance(cell, Mapping) and _key(cell, ("label", "value")):
+        lists = [structure(value) for value in cell.values()]
+        if all(isinstance(one, list) and len(one) == len(lists[0]) for one in lists):
+            return [dict(zip(cell, item, strict=True)) for item in zip(*lists, strict=True)]
+    return cell if isinstance(cell, list) else [cell]
 
 
 def _vote(item: Any, name: str) -> _Vote:

@@ -73,7 +73,7 @@ def regress(
         concurrency: The most calls to the judge in flight.
         max_calls: A hard limit on the judge's model calls, retries included.
         **options: The columns `inputs`, `outputs`, `expectations` and `id`, and a file's
-            `encoding` or `sheet`.
+            `encoding`, `sheet` or `quoting`.
 
     Returns:
         A `Regression`, with the change overall, by category and by criterion. It is false if the
