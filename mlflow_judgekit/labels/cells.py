@@ -20,7 +20,8 @@ def as_text(cell: Any) -> str:
 
 
 def is_blank(cell: Any) -> bool:
-    return not as_text(cell).strip()
+    # Spelling out a long chat only to see that it is there would be slow.
+    return not isinstance(cell, dict | list) and not as_text(cell).strip()
 
 
 def as_content(cell: Any) -> Any:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, TypeVar
@@ -26,6 +26,8 @@ Moment = datetime | date | timedelta | str
 
 # The most that a server returns for one search.
 PAGE = 500
+# Fewer traces than this are quicker to look up one by one than to search for.
+_FEWEST_TO_SEARCH = 5
 SPANS_LOCATION = "mlflow.trace.spansLocation"
 # A filter has no escapes. Anything else is matched here instead, so it cannot widen a search.
 _SAFE_IN_FILTER = re.compile(r"\w([\w .\-/:@]*\w)?")
@@ -93,11 +95,9 @@ class TraceStore:
         uri = self.client.tracking_uri
         self.on_databricks = on_databricks()
         self._is_remote = self.on_databricks or uri.startswith(("http:", "https:"))
+        self._is_sql = not self.on_databricks and urlsplit(uri).scheme not in ("", "file")
         # A SQL store and a server check a tag's name only when it is set later.
-        self.takes_any_tag_name = not self.on_databricks and urlsplit(uri).scheme not in (
-            "",
-            "file",
-        )
+        self.takes_any_tag_name = self._is_sql
         # Set if the experiment keeps its traces in Unity Catalog.
         self.catalog: Any = None
         if self.on_databricks:
@@ -185,11 +185,31 @@ class TraceStore:
     def infos(self, trace_ids: Sequence[str]) -> dict[str, TraceInfo]:
         """Return those of the traces that exist, in this experiment or another."""
         if not self.on_databricks:
-            pages = self.each(self.client.get_trace_infos, chunks(trace_ids, 100))
+            pages = self.each(self._infos_at_once, chunks(trace_ids, 100))
             if None not in pages:
                 return {info.trace_id: info for page in pages for info in page or ()}
         found = self.each(lambda key: unless_missing(self.client.get_trace_info, key), trace_ids)
         return {key: info for key, info in zip(trace_ids, found, strict=True) if info}
+
+    def _infos_at_once(self, trace_ids: Sequence[str]) -> list[TraceInfo] | None:
+        """MLflow's batch call makes three queries for each trace, and a search three in all."""
+        found: dict[str, TraceInfo] = {}
+        named = ", ".join(f"'{key}'" for key in trace_ids if is_safe_in_filter(key))
+        if self._is_sql and named and len(trace_ids) >= _FEWEST_TO_SEARCH:
+            # If the search is refused, the batch call finds them all, or says what is wrong.
+            with suppress(MlflowException):
+                page = self.client.public.search_traces(
+                    locations=self.locations,
+                    filter_string=f"attributes.request_id IN ({named})",
+                    max_results=PAGE,
+                    include_spans=False,
+                )
+                found = {trace.info.trace_id: trace.info for trace in page}
+        elsewhere = [key for key in trace_ids if key not in found]
+        if (rest := self.client.get_trace_infos(elsewhere) if elsewhere else []) is None:
+            return None
+        found |= {info.trace_id: info for info in rest}
+        return [found[key] for key in trace_ids if key in found]
 
     def holds(self, info: TraceInfo) -> bool:
         return (_catalog_of(info) or info.experiment_id) in (self.experiment_id, *self.locations)

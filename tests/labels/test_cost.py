@@ -2,10 +2,12 @@
 
 from collections import Counter
 
+import mlflow
 import pytest
 from mlflow.entities import TraceInfo, TraceLocation, TraceState
 from mlflow.genai import scorer
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from sqlalchemy import Engine, event
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.labels import sessions, traces
@@ -82,3 +84,24 @@ def test_labels_are_read_once_after_a_file_was_scored(experiment, reads):
     assert len(jk.load_labels("tone")) == reads["fetched"] == 20
     # The one more is the routed row.
     assert reads["searched"] == 21
+
+
+def test_many_traces_are_looked_up_in_a_few_queries(experiment):
+    ids = [case.trace_id for case in jk.import_labels(cases(30), "tone")]
+    (odd,) = store_with_turns(mlflow.create_experiment(f"{experiment} other"), "a").search(
+        Selection()
+    )
+    store, queries = TraceStore(experiment), []
+    asked = [*ids[::-1], "tr-gone", "it's no id", odd.trace_id]
+    expected = {key: store.client.get_trace_info(key) for key in [*ids[::-1], odd.trace_id]}
+
+    def count(connection, cursor, statement, *_):
+        queries.append(statement.startswith("SELECT"))
+
+    event.listen(Engine, "before_cursor_execute", count)
+    try:
+        found = store.infos(asked)
+    finally:
+        event.remove(Engine, "before_cursor_execute", count)
+    assert list(found.items()) == list(expected.items())
+    assert sum(queries) < 15
