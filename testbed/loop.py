@@ -15,10 +15,11 @@ from testbed.simulations.alignment import EIGHT, World, mixed
 WAYS = ("alignment", "judges", "new labels alone")
 
 
-def run_loop(endpoint, way, n=80, noise=0.0, seed=0):
+def run_loop(endpoint, way, n=80, noise=0.0, seed=0, saving=True):
     """Evaluate, align eight guidelines, compare on `n` new labels, and gate.
 
-    Return each step's calls for each of the `n` labels, and the three decisions.
+    Return each step's calls for each of the `n` labels, and the three decisions. Without `saving`,
+    nothing is reused, and every judge is run five times.
     """
     world, stray = World(mixed, seed, 2 * n, noise), random.Random(seed)
 
@@ -41,9 +42,11 @@ def run_loop(endpoint, way, n=80, noise=0.0, seed=0):
         calls[verb.__name__] = len(endpoint.calls) / n
         return result
 
+    fresh = {} if saving else {"fresh": True}
+    fixed = {} if saving else {"fresh": True, "repeats": 5}
     counted(jk.evaluate, judge, old)
-    alignment = counted(jk.align, judge, old, guidelines=EIGHT)
+    alignment = counted(jk.align, judge, old, guidelines=EIGHT, **fresh)
     sides = [alignment] if way == "alignment" else [judge, alignment.candidate]
-    comparison = counted(jk.compare, *sides, labels=later)
-    gate = counted(jk.gate, alignment.candidate, later)
+    comparison = counted(jk.compare, *sides, labels=later, **fixed)
+    gate = counted(jk.gate, alignment.candidate, later, **fixed)
     return calls, (alignment.decision, comparison.decision, gate.status)

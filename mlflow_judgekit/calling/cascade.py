@@ -118,7 +118,8 @@ class CascadeScorer(Scorer):
         else:
             side, verdict = "strong", strong.ask(case)
             asked.append(verdict)
-        spelled = {scale.read(raw): raw for raw in self._rule.values}
+        # With no threshold, the strong judge may never have been asked how it spells its answers.
+        spelled = {} if self.threshold is None else {scale.read(v): v for v in self._rule.values}
         usage = Usage.of(asked)
         totals = {"InputTokens": usage.input_tokens, "OutputTokens": usage.output_tokens}
         for name, total in {**totals, "Cost": usage.cost}.items():

@@ -126,6 +126,10 @@ class Runner:
     def reused(self) -> int:
         return len(self._sharing.taken) if self._sharing else 0
 
+    def address_of(self, judge: Scorer) -> object:
+        """Return where the judge's calls would go, or None if its verdicts are never reused."""
+        return self._judge(judge).caller.address
+
     def can_afford(self, batches: Sequence[Batch]) -> bool:
         return self._budget.allows(self.count(batches))
 

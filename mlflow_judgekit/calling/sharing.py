@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import TypeVar
 
 from mlflow_judgekit.calling.fields import Fields
 from mlflow_judgekit.calling.recent import Paid, Purpose, RecentVerdicts, Request
@@ -9,6 +10,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.verdict import Verdict
 
+K = TypeVar("K")
 # By a call's key: what it asks, and what for.
 Wanted = Mapping[str, tuple[Request, Purpose]]
 
@@ -35,12 +37,12 @@ class Sharing:
         self.taken: set[int] = set()
         self._recent, self._may_reuse = RecentVerdicts(job), may_reuse
 
-    def match(self, wanted: Wanted) -> dict[str, tuple[int, Verdict]]:
+    def match(self, wanted: Mapping[K, tuple[Request, Purpose]]) -> dict[K, tuple[int, Verdict]]:
         """Return a reply and its id for each call that has one. Nothing is taken yet."""
         if not self._may_reuse:
             return {}
         # Each judge is looked up apart, since one that fails often gets no reuse.
-        keys: dict[tuple[str, Purpose], dict[Request, list[str]]] = defaultdict(dict)
+        keys: dict[tuple[str, Purpose], dict[Request, list[K]]] = defaultdict(dict)
         for key, (request, purpose) in wanted.items():
             keys[request.judge, purpose].setdefault(request, []).append(key)
         matched, used = {}, set(self.taken)

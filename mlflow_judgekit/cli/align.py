@@ -21,6 +21,7 @@ from mlflow_judgekit.core.message import Message
 @common.passing_option
 @common.concurrency_option
 @common.max_calls_option
+@common.fresh_option
 @common.dry_run_option
 @common.json_option
 def command(
@@ -33,6 +34,7 @@ def command(
     passing: str | None,
     concurrency: int | None,
     max_calls: int | None,
+    fresh: bool,
     as_json: bool,
 ) -> None:
     """Append guidelines from people's reasons, and verify the gain.
@@ -58,6 +60,7 @@ def command(
         writer=writer,
         passing=passing,
         max_calls=max_calls,
+        fresh=fresh,
         concurrency=concurrency,
     )
     common.show(alignment, as_json)

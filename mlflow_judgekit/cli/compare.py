@@ -44,9 +44,10 @@ def _costs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
     help="What 1,000 verdicts of this judge or model cost, where MLflow does not know.",
 )
 @common.labels_option
-@common.repeats_option
+@common.adaptive_repeats_option
 @common.concurrency_option
 @common.max_calls_option
+@common.fresh_option
 @common.dry_run_option
 @common.passing_option
 @common.json_option
@@ -57,9 +58,10 @@ def command(
     margin: float,
     costs: dict[str, float],
     labels: object,
-    repeats: int,
+    repeats: int | None,
     concurrency: int | None,
     max_calls: int | None,
+    fresh: bool,
     passing: str | None,
     as_json: bool,
 ) -> None:
@@ -87,6 +89,7 @@ def command(
         repeats=repeats,
         concurrency=concurrency,
         max_calls=max_calls,
+        fresh=fresh,
         passing=passing,
     )
     common.show(comparison, as_json)

@@ -16,9 +16,10 @@ from mlflow_judgekit.cli import common
 @click.option("--baseline", metavar="JUDGE", help="It must be shown to be no worse than this one.")
 @click.option("--margin", type=float, help="The loss of kappa to rule out. By default, 0.1.")
 @common.labels_option
-@common.repeats_option
+@common.adaptive_repeats_option
 @common.concurrency_option
 @common.max_calls_option
+@common.fresh_option
 @common.dry_run_option
 @common.passing_option
 @common.threshold_option

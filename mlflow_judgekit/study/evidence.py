@@ -145,9 +145,10 @@ def evidence_in(
     if held_out:
         pairs = zip(kept.columns, stand_ins, strict=True)
         kept = replace(kept, columns=[_with_stand_ins(*pair, held_out) for pair in pairs])
+    never_asked = sum(skip.count for skip in left_out if skip.cause in (LEARNED[0], UNEXPLAINED[0]))
     return Evidence(
         table=kept,
-        basis=_basis(kept, len(learned), len(held_out)),
+        basis=_basis(kept, len(learned) + never_asked, len(held_out)),
         left_out=sieve.left_out,
         held_out=frozenset(case.id for case in held_out),
         own=sieve.table if held_out else None,

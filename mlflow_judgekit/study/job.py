@@ -145,12 +145,13 @@ class Job:
     def can_afford(self, batches: Sequence[Batch]) -> bool:
         return self._runner.can_afford(list(map(as_asked, self._to_call(batches))))
 
-    def check(self, batches: Sequence[Batch], possible: Sequence[Batch] = ()) -> None:
-        """Refuse what cannot be run or afforded. Call it first, so that a refusal leaves no run.
+    def end_dry_run(self, certain: Sequence[Batch], possible: Sequence[Batch] = ()) -> None:
+        """End a dry run here, with the batches that would follow, and those that might."""
+        stop_if_dry_run(self._to_call(certain), self._to_call(possible), reuse=self._may_reuse)
 
-        A dry run ends here. `possible` tells it what the verb may go on to ask.
-        """
-        stop_if_dry_run(self._to_call(batches), self._to_call(possible), reuse=self._may_reuse)
+    def check(self, batches: Sequence[Batch]) -> None:
+        """Refuse what cannot be run or afforded. Call it first, so that a refusal leaves no run."""
+        self.end_dry_run(batches)
         asked = list(map(as_asked, batches))
         if not self._recordings:
             self._runner.check(asked)
@@ -173,7 +174,7 @@ class Job:
 
     def ask(self, *batches: Batch) -> list[Column]:
         """Return a column of verdicts for each batch. All of them are in flight together."""
-        stop_if_dry_run(self._to_call(batches), reuse=self._may_reuse)
+        self.end_dry_run(batches)
         for judge in self._judges:
             batches = tuple(map(judge.watching, batches))
         answer = self._recordings.answer if self._recordings else self._runner.score_many

@@ -49,7 +49,8 @@ class LabelHistory:
         run_id, records = _last_records(sample.labels.name, sample.labels.experiment_id)
         if evaluated and not records:
             records = _records_of(evaluated)
-        return cls(sample.cases, sample.scale, run_id, *_match(sample.cases, records, sample.scale))
+        cases = [*sample.cases, *sample.unjudged]
+        return cls(cases, sample.scale, run_id, *_match(cases, records, sample.scale))
 
     @cached_property
     def revisions(self) -> dict[str, EarlierLabels]:
@@ -81,11 +82,11 @@ class LabelHistory:
         # Later revisions are measured from here, or one even check would excuse them all.
         fair = beyond_doubt(self.cases, self.revisions, self.scale) if self.revisions else set()
         records = [replace(record, last=None, contradicted=False) for record in self.others]
-        for case, label in zip(table.cases, table.human, strict=True):
+        for case in self.cases:
             record = replace(
                 self._record(case),
                 last=_deciding(case, self.scale),
-                contradicted=table.usual(case) not in (None, label),
+                contradicted=table.usual(case) not in (None, case.vote(table.scale)),
             )
             records.append(
                 replace(record, labels=_bare(case.labels)) if case.id in fair else record

@@ -48,6 +48,8 @@ class Sample:
     is_scale_inferred: bool = False
     # The judge declares no answers. If they prove to be yes or no, nothing says which is good.
     may_lack_direction: bool = False
+    # Labelled cases that were taken out of `cases`, since a decision could not rest on them.
+    unjudged: Sequence[Case] = ()
 
     @classmethod
     def for_judge(

@@ -131,11 +131,7 @@ def kappa_check(figures: stats.Agreement, minimum: float, commands: Commands = _
         reason = joined(Message("Kappa is undefined."), figures.undefined[figures.measure])
         return Check("kappa", "inconclusive", reason)
     if figures.commonest_share == 1:
-        label = figures.commonest_label
-        reason = Message("Every label is {label!r}, so kappa cannot be above 0.", label=label)
-        return Check(
-            "kappa", "inconclusive", reason, Message("Label some replies of another class.")
-        )
+        return one_class_check(figures.commonest_label)
     measure = measure_name(figures.measure)
     values = {
         "measure": measure,
@@ -166,6 +162,11 @@ def kappa_check(figures: stats.Agreement, minimum: float, commands: Commands = _
     )
     remedy = _more_labels(figures, kappa - minimum, commands)
     return Check("kappa", "inconclusive", reason, remedy)
+
+
+def one_class_check(label: object) -> Check:
+    reason = Message("Every label is {label!r}, so kappa cannot be above 0.", label=label)
+    return Check("kappa", "inconclusive", reason, Message("Label some replies of another class."))
 
 
 def baseline_check(

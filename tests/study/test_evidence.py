@@ -128,7 +128,7 @@ def test_held_out_verdicts_do_not_speak_for_a_model_that_has_changed_since(scrip
     with pytest.raises(jk.InputError, match="may have changed"):
         jk.estimate(candidate, examples(40, start=200), labels=learned)
     with pytest.raises(jk.InputError, match="may have changed"):
-        jk.cascade(judge("Be brief."), candidate, learned)
+        jk.cascade(judge("Be brief."), candidate, learned, max_loss=0.1)
     assert "now does clearly worse" in gate.evaluation.document().blocks[0].text
 
 
@@ -143,7 +143,7 @@ def test_a_gate_must_hold_on_the_present_verdicts_too(scripted):
         return graded.OTHER[said] if any(text in call.user for text in slips) else said
 
     scripted.script = script
-    gate = jk.gate(candidate, learned, repeats=1)
+    gate = jk.gate(candidate, learned, repeats=1, fresh=True)
     assert (gate.status, gate.basis) == ("inconclusive", "cross_fitted")
     assert "its present ones do not" in gate.summary
 

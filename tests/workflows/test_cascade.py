@@ -264,7 +264,7 @@ def test_damaged_files_are_refused_and_other_files_are_kept(cheap, strong, endpo
         ({"max_loss": 0}, "not 0"),
         ({"max_loss": "2%"}, "not '2%'"),
         ({"name": " "}, "name"),
-        ({"max_calls": 7}, "needs 8"),
+        ({**FEW, "max_calls": 7}, "needs 80"),
         ({"cheap": judge(feedback_value_type=Literal[1, 2, 3])}, "answers 1 to 3"),
         ({"labels": [dataclasses.replace(e, picked="hard") for e in NEW]}, "not drawn at random"),
     ],

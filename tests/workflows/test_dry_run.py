@@ -141,5 +141,7 @@ def test_commands_stop_before_they_register_or_fail(experiment, endpoint, judgek
     result = judgekit("gate", run_id, "--min-kappa=0.99", "--dry-run", "--json")
     assert (result.exit_code, json.loads(result.stdout)["calls"]) == (0, 0)
     result = judgekit("align", "tone", "--register", "--dry-run")
+    assert "about 280 calls in all. It would also reuse 40" in " ".join(result.stdout.split())
+    result = judgekit("align", "tone", "--fresh", "--dry-run")
     assert "may go on to about 320 calls" in " ".join(result.stdout.split())
     assert (len(endpoint.calls), len(jk.judge_versions("tone"))) == (40, 1)

@@ -52,7 +52,7 @@ def review_flips():
         lambda: jk.estimate(judge(), UNLABELLED, labels=examples(30, start=100)),
         lambda: jk.score(judge(), UNLABELLED),
         lambda: jk.regress(judge(), UNLABELLED, UNLABELLED),
-        lambda: jk.cascade(judge(), judge("More."), ROWS).figures,
+        lambda: jk.cascade(judge(), judge("More."), ROWS, max_loss=0.5).figures,
         lambda: jk.evaluate([judge(), other_judge()], ROWS, repeats=1),
         lambda: jk.score([judge(), other_judge()], UNLABELLED, queue=False),
         review_flips,

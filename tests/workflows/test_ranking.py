@@ -199,7 +199,7 @@ def test_with_no_fair_trace_no_judge_is_named():
         (["tone.yaml", "--cost", "tone"], "'tone' is not like"),
         (["tone.yaml", "--cost", "tone=-1"], "not -1.0"),
         (["tone.yaml", "--cost", "other=1"], "'other'"),
-        (["tone.yaml", "--max-calls", "5"], "needs 40"),
+        (["tone.yaml", "--max-calls", "5"], "needs 16"),
     ],
 )
 def test_bad_usage_is_refused_before_any_call(endpoint, judgekit, arguments, said):

@@ -1,5 +1,6 @@
 """An evaluation: its run, result and report. `evaluate`, `compare`, `gate` and others make them."""
 
+from mlflow_judgekit.study.evaluation.deciding import Decider, Evaluations
 from mlflow_judgekit.study.evaluation.result import Evaluation, load_evaluation
 from mlflow_judgekit.study.evaluation.run import (
     batches_for,
@@ -12,10 +13,13 @@ from mlflow_judgekit.study.evaluation.sides import (
     is_run_id,
     labels_for,
     open_side,
+    reused_in,
 )
 
 __all__ = [
+    "Decider",
     "Evaluation",
+    "Evaluations",
     "Side",
     "batches_for",
     "evaluate_each",
@@ -25,4 +29,5 @@ __all__ = [
     "labels_for",
     "load_evaluation",
     "open_side",
+    "reused_in",
 ]

@@ -59,10 +59,11 @@ def evaluate_each(
     by: Sequence[str] | None = None,
     classes: Sequence[object] | None = None,
     failures: JudgeFailures | None = None,
+    reuse: bool = False,
 ) -> list[Evaluation]:
     """Evaluate the judges on the same labels."""
-    samples = _samples(judges, labels, classes)
-    limits: dict[str, Any] = {"concurrency": concurrency, "max_calls": max_calls}
+    samples = samples_for(judges, labels, classes)
+    limits: dict[str, Any] = {"concurrency": concurrency, "max_calls": max_calls, "reuse": reuse}
     return evaluate_samples(judges, samples, repeats=repeats, by=by, failures=failures, **limits)
 
 
@@ -76,6 +77,7 @@ def evaluate_samples(
     by: Sequence[str] | None,
     failures: JudgeFailures | None = None,
     recordings: Recordings | None = None,
+    reuse: bool = False,
 ) -> list[Evaluation]:
     """Evaluate the judges in turn, under one budget. If one fails, the earlier runs stay whole.
 
@@ -84,7 +86,7 @@ def evaluate_samples(
     judges, by = list(map(with_earlier_folds, judges)), _checked_tags(by, samples)
     batches = batches_for(judges, samples, repeats)
     task = f"evaluate {samples[0].labels.name}"
-    with Job(task, judges, concurrency, max_calls, recordings=recordings) as job:
+    with Job(task, judges, concurrency, max_calls, reuse=reuse, recordings=recordings) as job:
         if failures:
             apart = zip(judges, samples, batches, strict=True)
             tasks = [partial(_evaluate_alone, job, *each, by) for each in apart]
@@ -92,11 +94,11 @@ def evaluate_samples(
         job.check(batches)
         answers = _derived_answers(job, batches)
         parts = zip(judges, samples, batches, answers, strict=True)
-        return [_evaluate(job, *each, by) for each in parts]
+        return [evaluate_one(job, *each, by) for each in parts]
 
 
-def _samples(
-    judges: Sequence[StudiedJudge], labels: Any, classes: Sequence[object] | None
+def samples_for(
+    judges: Sequence[StudiedJudge], labels: Any, classes: Sequence[object] | None = None
 ) -> list[Sample]:
     """Every judge gets the same labels, each on its own scale."""
     shared = shared_labels(judges, labels, classes)
@@ -148,17 +150,18 @@ def _evaluate_alone(
 ) -> Evaluation:
     """Ask no other judge meanwhile, so that an error is this judge's own."""
     (answered,) = _derived_answers(job, [batch])
-    return _evaluate(job, judge, sample, batch, answered, by)
+    return evaluate_one(job, judge, sample, batch, answered, by)
 
 
-def _evaluate(
+def evaluate_one(
     job: Job,
     judge: StudiedJudge,
     sample: Sample,
     batch: Batch,
     answered: Column | None,
-    by: list[str] | None,
+    by: list[str] | None = None,
 ) -> Evaluation:
+    """Log one judge's run. If it has not `answered` yet, it is asked while the run is open."""
     if answered and chooses_threshold(judge):
         judge, answered = with_chosen_threshold(judge, sample, answered)
     info, labels = judge.info, sample.labels
@@ -181,18 +184,23 @@ def _evaluate(
         table = VerdictTable(sample.cases, [column], scale)
         sample = replace(sample, scale=scale)
         history = LabelHistory.of(sample)
-        evaluation = summarise(table, _context(run, judge, sample, history, by))
+        evaluation = summarise(table, context_of(run, judge, sample, history, by))
         history.to_store(table).save(run)
         _log(evaluation, judge, run)
     return evaluation
 
 
-def _context(
-    run: Run, judge: StudiedJudge, sample: Sample, history: LabelHistory, by: list[str] | None
+def context_of(
+    run: Run | None,
+    judge: StudiedJudge,
+    sample: Sample,
+    history: LabelHistory,
+    by: list[str] | None = None,
 ) -> EvaluationContext:
+    """Without a run it is for a draft, which is never stored."""
     return EvaluationContext(
-        run_id=run.id,
-        experiment_id=run.experiment_id,
+        run_id=run.id if run else "",
+        experiment_id=run.experiment_id if run else "",
         traces_in=sample.labels.experiment_id,
         labels_name=sample.labels.name,
         skipped=list(sample.skipped),

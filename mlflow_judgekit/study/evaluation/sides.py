@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 from mlflow_judgekit.core.case import CORRECTION
@@ -15,6 +16,7 @@ from mlflow_judgekit.judges.registry import JudgeLike
 from mlflow_judgekit.labels.chunks import is_chunk, labelled_chunks
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.study.direction import in_shared_words, require_readable
+from mlflow_judgekit.study.evaluation.deciding import Decider, evaluate_to_decide
 from mlflow_judgekit.study.evaluation.passing import with_direction
 from mlflow_judgekit.study.evaluation.result import Evaluation, load_evaluation, summarise
 from mlflow_judgekit.study.evaluation.run import evaluate_each
@@ -60,9 +62,14 @@ def evaluations_of(
     labels: Any,
     *,
     passing: object = None,
+    repeats: int | Decider = 5,
+    reuse: bool = False,
     **options: Any,
 ) -> list[Evaluation]:
-    """Return an evaluation for each side that did not fail. The options are `evaluate_each`'s."""
+    """Return an evaluation for each side that did not fail. The options are `evaluate_each`'s.
+
+    With a `Decider` for `repeats`, the judges are asked only what its decision needs.
+    """
     sides, readers = with_direction(sides, passing)
     shared = labels_for(sides, labels)
     if isinstance(shared, LabelSet):
@@ -72,11 +79,47 @@ def evaluations_of(
         for place, side in enumerate(sides)
         if isinstance(side, Evaluation)
     }
-    judges = [side for side in sides if isinstance(side, StudiedJudge)]
-    fresh = iter(evaluate_each(judges, shared, **options) if judges else [])
-    places = [place for place in range(len(sides)) if place not in done]
+    _require_own_replies(list(done.values()))
+    judges = {place: side for place, side in enumerate(sides) if isinstance(side, StudiedJudge)}
+    # A stored side's replies may be among the recent ones, and must not answer for both sides.
+    digests = {each.judge.digest for each in done.values()}
+    options["reuse"] = reuse and all(
+        digests.isdisjoint([judge.info.digest, judge.asked_digest]) for judge in judges.values()
+    )
+    made: list[Evaluation] = []
+    if judges and isinstance(repeats, Decider):
+        made = evaluate_to_decide(judges, done, shared, repeats, **options)
+    elif judges and not isinstance(repeats, Decider):
+        made = evaluate_each(list(judges.values()), shared, repeats=repeats, **options)
+    fresh, places = iter(made), list(judges)
     failed = {places[i] for i in failures.errors} if (failures := options.get("failures")) else ()
     return [done[p] if p in done else next(fresh) for p in range(len(sides)) if p not in failed]
+
+
+def reused_in(evaluations: Sequence[Evaluation], sides: Sequence[object]) -> int:
+    """Count the verdicts that were reused just now. A stored side reuses none."""
+    stored = {side.run_id for side in sides if isinstance(side, Evaluation)}
+    return sum(each.usage.reused for each in evaluations if each.run_id not in stored)
+
+
+def _require_own_replies(stored: Sequence[Evaluation]) -> None:
+    """Refuse two runs of one judge that hold the same reply. They would agree by construction."""
+
+    def replies(evaluation: Evaluation) -> set[object]:
+        # A reply's time is measured so finely that it tells the reply from every other.
+        table = evaluation.table
+        return {(c.content, v.seconds) for c in table.cases for v in table.verdicts(c) if v.seconds}
+
+    for one, other in combinations(stored, 2):
+        if one.run_id == other.run_id or one.judge.digest != other.judge.digest:
+            continue
+        if (one.usage.reused or other.usage.reused) and replies(one) & replies(other):
+            raise InputError(
+                "The runs {one} and {other} hold the same replies, which were reused, so they "
+                "cannot be compared. Evaluate the judge again.",
+                one=one.run_id,
+                other=other.run_id,
+            )
 
 
 def _restated(evaluation: Evaluation, scale: Scale, labels: LabelSet | None) -> Evaluation:

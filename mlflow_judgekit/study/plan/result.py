@@ -24,6 +24,8 @@ class Price(Record):
     # With the calls that a verb adds only if the first answers leave its question open.
     calls_high: int
     cost_high: float | None
+    # The calls that verdicts from the last hour would save. `calls` leaves them out.
+    reused: int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 
 from mlflow.genai.scorers import Scorer
@@ -16,6 +16,7 @@ from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.derived import as_asked
 from mlflow_judgekit.study.plan.result import JudgePrice, Plan
+from mlflow_judgekit.study.plan.reuse import reusable
 from mlflow_judgekit.study.plan.tokens import Meter, total
 
 P = ParamSpec("P")
@@ -61,10 +62,11 @@ def plan_of(work: Callable[[], object]) -> Plan:
     certain, possible = (list(map(as_asked, each)) for each in (stop.certain, stop.possible))
     check_sizes([(batch.cases, batch.repeats) for batch in certain])
     judges = {id(batch.judge): batch.judge for batch in (*certain, *possible) if batch.cases}
-    prices = Rows(_price(judge, certain, possible) for judge in judges.values())
+    prices = Rows(_price(judge, certain, possible, stop.reuse) for judge in judges.values())
     return Plan(
         calls=sum(price.calls for price in prices),
         calls_high=sum(price.calls_high for price in prices),
+        reused=sum(price.reused for price in prices),
         **{
             name: total(price[name] for price in prices)
             for name in ("input_tokens", "output_tokens", "cost", "cost_high")
@@ -76,19 +78,30 @@ def plan_of(work: Callable[[], object]) -> Plan:
     )
 
 
-def _price(judge: Scorer, certain: Sequence[Batch], possible: Sequence[Batch]) -> JudgePrice:
+def _price(
+    judge: Scorer, certain: Sequence[Batch], possible: Sequence[Batch], reuse: bool
+) -> JudgePrice:
     meter = Meter(judge)
     least, most = _calls(judge, certain), _calls(judge, [*certain, *possible])
-    use = meter.use(least.values())
+    wanted = sum(repeats for _, repeats in least.values())
+    if reuse:
+        least = _unpaid(least, reusable(judge, certain))
+        most = _unpaid(most, reusable(judge, [*certain, *possible]))
+    use, calls = meter.use(least.values()), sum(repeats for _, repeats in least.values())
     return JudgePrice(
         name=judge.name,
         model=meter.model,
         basis=meter.basis,
-        calls=sum(repeats for _, repeats in least.values()),
+        calls=calls,
+        reused=wanted - calls,
         **vars(use),
         calls_high=sum(repeats for _, repeats in most.values()),
         cost_high=use.cost if most == least else meter.use(most.values()).cost,
     )
+
+
+def _unpaid(calls: _Calls, saved: Mapping[tuple[str, str, str], int]) -> _Calls:
+    return {key: (case, repeats - saved.get(key, 0)) for key, (case, repeats) in calls.items()}
 
 
 def _calls(judge: Scorer, batches: Iterable[Batch]) -> _Calls:

@@ -12,14 +12,16 @@ from mlflow_judgekit.study.plan.tokens import ASSUMED_REPLY_TOKENS
 
 @view.register
 def _document(plan: Plan) -> Document:
-    blocks: list[Block] = [Headline(joined(_calls(plan), _money(plan), _further(plan)))]
+    blocks: list[Block] = [
+        Headline(joined(_calls(plan), _money(plan), _further(plan), _reused(plan)))
+    ]
     if len(plan.prices) > 1:
         blocks.append(_table(plan))
     return Document(Message("Dry run"), [*blocks, *map(Note, _notes(plan))])
 
 
 def _calls(plan: Plan) -> Message:
-    if plan.calls and plan.calls == plan.n * plan.repeats * plan.judges:
+    if plan.calls and not plan.reused and plan.calls == plan.n * plan.repeats * plan.judges:
         return plural(
             "This would make {calls:,} calls: {traces:,} traces × {repeats} runs.",
             "This would make {calls:,} calls: {traces:,} traces × {repeats} runs × {n} judges.",
@@ -57,6 +59,15 @@ def _further(plan: Plan) -> Message | None:
         calls=plan.calls_high,
         cost=_dollars(plan.cost_high),
     )
+
+
+def _reused(plan: Plan) -> Message | None:
+    text = plural(
+        "It would also reuse {n:,} verdict from the last hour.",
+        "It would also reuse {n:,} verdicts from the last hour.",
+        n=plan.reused,
+    )
+    return text if plan.reused else None
 
 
 def _table(plan: Plan) -> Table:

@@ -71,6 +71,8 @@ class Alignment(Result):
     diff: str
     skipped: Sequence[Skipped]
     calls: int
+    # How many more calls were saved by reusing verdicts from the last hour.
+    reused: int
     baseline: JudgeInfo
     labels_name: str
     consensus: Consensus

@@ -9,8 +9,8 @@ from typing import Any
 from mlflow.entities import Trace
 from mlflow.genai.judges import AlignmentOptimizer, Judge
 
+from mlflow_judgekit.calling.recent import Purpose
 from mlflow_judgekit.calling.runner import Batch
-from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import BudgetError, InputError
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message
@@ -64,6 +64,7 @@ def align(
     passing: object = None,
     max_calls: int | None = None,
     concurrency: int | None = None,
+    fresh: bool = False,
 ) -> Alignment:
     """Add guidelines from people's reasons to a judge, and log one run. Nothing is registered.
 
@@ -77,6 +78,7 @@ def align(
             False or "no". The new judge keeps it.
         max_calls: The most model calls to make, the writer's included.
         concurrency: The most calls at once. By default it adapts to the provider.
+        fresh: Ask again, and reuse no verdict from the last hour.
 
     Returns:
         What each guideline fixed and broke, the decision, the recommendation, and the judge to use.
@@ -97,13 +99,14 @@ def align(
     old = {text: origins.get(text, Origin()) for text in guidelines_of(plain.instructions)}
     _require_something_to_learn(sample, needs_reasons=not (old or given or writing_judge))
 
-    with Job("align", [studied], concurrency, max_calls) as job:
+    with Job("align", [studied], concurrency, max_calls, reuse=not fresh) as job:
         judging, limit = _Variants(job, original), _affordable(max_calls, len(sample.cases))
         # A guideline adds little to the prompt, so each call is priced as the original's.
-        least = Batch(original, sample.cases, _LEAST_CALLS_A_LABEL)
-        stop_if_dry_run([least], possible=[replace(least, repeats=CALLS_A_LABEL)])
+        first = Batch(judging.judge(()), sample.cases, 1, phase_after(0), purpose=Purpose.CHOOSE)
+        rest = replace(first, repeats=_LEAST_CALLS_A_LABEL - 1, phase="", purpose=Purpose.ALONE)
+        job.end_dry_run([first, rest], possible=[replace(rest, repeats=CALLS_A_LABEL - 1)])
         # A refusal must come before the run is opened.
-        job.check([Batch(judging.judge(()), sample.cases)])
+        job.check([first])
         if sample.may_lack_direction:
             sample = _in_the_judges_words(sample, judging)
         model_writer = writing_judge and ModelWriter(job, writing_judge, plain, sample.scale)
@@ -146,6 +149,7 @@ def align(
                 diff=_diff(studied.info, candidate),
                 skipped=[*skipped, *(_unused(findings) if write else [])],
                 calls=job.calls,
+                reused=job.reused,
                 baseline=studied.info,
                 labels_name=sample.labels.name,
                 consensus=consensus_of(sample.labels, sample.scale, traces_in),
@@ -190,7 +194,8 @@ class _Variants:
 
     @property
     def calls(self) -> int:
-        return self._job.calls
+        """Reused verdicts count too, so that reuse does not change how the gain is verified."""
+        return self._job.calls + self._job.reused
 
     def judge(self, guidelines: tuple[str, ...]) -> Judge:
         if guidelines not in self._judges:
@@ -198,7 +203,10 @@ class _Variants:
         return self._judges[guidelines]
 
     def ask(self, questions: Sequence[Question]) -> Sequence[Column]:
-        batches = (Batch(self.judge(q.guidelines), q.cases, q.repeats, q.phase) for q in questions)
+        batches = (
+            Batch(self.judge(q.guidelines), q.cases, q.repeats, q.phase, purpose=q.purpose)
+            for q in questions
+        )
         return self._job.ask(*batches)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
+from mlflow_judgekit.calling.recent import Purpose
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.scale import Scale, Value
 from mlflow_judgekit.core.table import Column, VerdictTable
@@ -29,6 +30,7 @@ class Question:
     repeats: int
     # The same question under another phase gets fresh verdicts.
     phase: str
+    purpose: Purpose = Purpose.CHOOSE
 
 
 def phase_after(verdicts: int) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from mlflow_judgekit.calling.recent import Purpose
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.digest import digest, wording
 from mlflow_judgekit.core.message import Message
@@ -47,7 +48,10 @@ def verify(
     most_calls = min(CALLS_A_LABEL * len(plan), max_calls or CALLS_A_LABEL * len(plan))
     one_pass = sum(len(set(sides)) for sides in plan.values())
     is_repeated = findings.trials.has_wavered() and judging.calls + 2 * one_pass <= most_calls
-    held_out = _ask(judging, blank, plan, repeats=2 if is_repeated else 1)
+    if findings.kept or findings.old:
+        held_out = _ask(judging, blank, plan, repeats=2 if is_repeated else 1)
+    else:
+        held_out = _unchanged(findings, blank)
 
     evidence = evidence_in(held_out)
     ids = [case.id for case in evidence.table.cases]
@@ -64,6 +68,16 @@ def verify(
         reason = Message("No change to the guidelines helped, so the prompt is as it was.")
         comparison = withheld(comparison, reason, labels_needed=None)
     return Verification(held_out, comparison, p_value, _origins(findings, choices) | dict(old))
+
+
+def _unchanged(findings: Findings, blank: VerdictTable) -> VerdictTable:
+    """With no guideline before or after there is no gain to verify, so no call is made.
+
+    Only each case's first verdict is shown, since the search repeats a call when it is wrong.
+    """
+    searched = findings.trials.table(findings.old)
+    first = {case.id: searched.verdicts(case)[:1] for case in blank.cases}
+    return replace(blank, columns=[Column(column.judge, first) for column in blank.columns])
 
 
 def _choice_without(findings: Findings, fold: frozenset[str]) -> dict[str, str]:
@@ -118,7 +132,11 @@ def _ask(
     for key, sides in plan.items():
         for prompt in dict.fromkeys(sides):
             wanted[prompt].append(cases[key])
-    questions = [Question(prompt, asked, repeats, "verify") for prompt, asked in wanted.items()]
+    # Nothing is reused, since people write reasons and guidelines from an evaluation's verdicts.
+    questions = [
+        Question(prompt, asked, repeats, "verify", Purpose.ALONE)
+        for prompt, asked in wanted.items()
+    ]
     answers = dict(zip(wanted, judging.ask(questions), strict=True))
     columns = [
         Column(column.judge, {key: answers[plan[key][side]].verdicts[key] for key in plan})

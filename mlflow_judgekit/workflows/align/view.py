@@ -44,6 +44,7 @@ def _document(result: Alignment) -> Document:
     blocks += case_table(Message("Disagreements that remain"), result.disagreements, _ALL)
     blocks += missing_blocks(result.comparison.missing_verdicts)
     blocks += skipped_blocks([*result.skipped, *result.comparison.left_out])
+    blocks += sections.reuse_note(result.reused)
     calls = plural("{n:,} call.", "{n:,} calls.", n=result.calls)
     blocks.append(run_link(result.run_id, result.url, calls))
     return Document(Message("Alignment of {judge}", judge=before.label), blocks)

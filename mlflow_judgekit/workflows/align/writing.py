@@ -9,6 +9,7 @@ from typing import Any
 from mlflow.genai.judges import Judge
 
 from mlflow_judgekit.calling.local import LOCAL, is_local
+from mlflow_judgekit.calling.recent import Purpose
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.digest import digest, wording
@@ -141,7 +142,9 @@ class ModelWriter:
 
     def _ask(self, writer: Judge, records: Sequence[Mapping[str, Any]]) -> list[Verdict]:
         cases = [Case(digest([place, record]), record) for place, record in enumerate(records)]
-        replies = self._job.ask(Batch(writer, cases, 1, "write"))[0].verdicts if cases else {}
+        # Aligning again gives the writer another try, so its replies are never reused.
+        batch = Batch(writer, cases, 1, "write", purpose=Purpose.ALONE)
+        replies = self._job.ask(batch)[0].verdicts if cases else {}
         return [replies[case.id][0] for case in cases]
 
     def _note(self, lesson: Lesson) -> dict[str, Any]:

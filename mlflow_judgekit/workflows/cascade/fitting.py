@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -58,22 +58,9 @@ def fit(table: VerdictTable, max_loss: float) -> Fit:
 
     # A loss can be measured only where the strong judge gave a verdict.
     rows = [row for row, verdict in enumerate(strong) if verdict is not None]
-    human, groups = [table.human[row] for row in rows], len({table.groups[row] for row in rows})
-    fewest = labels_for(human, max_loss)
-    if fewest is None:
-        return pass_all_on(
-            Message("There are too few labels to be safe: it takes labels of two kinds.")
-        )
-    mistake = mistake_cost(human) * len(human) / groups
-    if groups < fewest:
-        too_few = Message(
-            "There are too few labels to be safe: on {groups:,}, a single mistake costs "
-            "{mistake:.3f} of kappa, and only {max_loss:g} may be lost.",
-            groups=groups,
-            mistake=mistake,
-            max_loss=max_loss,
-        )
-        return pass_all_on(too_few, fewest - groups)
+    if too_few := too_few_labels(table, max_loss, rows):
+        return pass_all_on(*too_few)
+    mistake, _ = _mistake_and_groups(table, rows)
 
     def threshold_without(held_out: set[int]) -> float | None:
         arrays = table.human, cheap, sureness, strong, table.groups
@@ -95,6 +82,39 @@ def fit(table: VerdictTable, max_loss: float) -> Fit:
     found = Fit(table, cheap, sureness, strong, threshold, frozenset(answered))
     objection = _objection(found, max_loss)
     return pass_all_on(objection) if objection else found
+
+
+def unasked(blank: VerdictTable, reason: Message, labels_needed: int | None) -> Fit:
+    """Return the fit that passes everything on, without a verdict from either judge."""
+    table = replace(blank, columns=[replace(column, verdicts={}) for column in blank.columns])
+    nothing = [None] * len(table.cases)
+    return Fit(table, nothing, nothing, nothing, reason=reason, labels_needed=labels_needed)
+
+
+def too_few_labels(
+    table: VerdictTable, max_loss: float, rows: Sequence[int]
+) -> tuple[Message, int | None] | None:
+    """Say why no verdicts on these rows could make a threshold safe, and how many more it takes."""
+    fewest = labels_for([table.human[row] for row in rows], max_loss)
+    if fewest is None:
+        return Message("There are too few labels to be safe: it takes labels of two kinds."), None
+    mistake, groups = _mistake_and_groups(table, rows)
+    if groups >= fewest:
+        return None
+    reason = Message(
+        "There are too few labels to be safe: on {groups:,}, a single mistake costs "
+        "{mistake:.3f} of kappa, and only {max_loss:g} may be lost.",
+        groups=groups,
+        mistake=mistake,
+        max_loss=max_loss,
+    )
+    return reason, fewest - groups
+
+
+def _mistake_and_groups(table: VerdictTable, rows: Sequence[int]) -> tuple[float, int]:
+    """Return the kappa that a mistake on one group costs, and the number of groups."""
+    groups = len({table.groups[row] for row in rows})
+    return mistake_cost([table.human[row] for row in rows]) * len(rows) / groups, groups
 
 
 def _objection(found: Fit, max_loss: float) -> Message | None:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SAVING_UNKNOWN = Message("It is unknown for one of the judges, or the strong judge takes none.")
+_NOT_MEASURED = Message("The judges were not called, since there are too few labels.")
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class CascadeFigures(Result):
     # The agreement with people of "strong", "cheap" and "cascade".
     sides: Mapping[str, stats.Agreement] = field(metadata=UNLISTED)
     answers: Rows[Answer] = field(metadata=UNLISTED)
+    was_asked: bool = field(metadata=UNLISTED)
 
 
 def figures_of(
@@ -113,6 +115,9 @@ def figures_of(
         "cheap_kappa": cheap.undefined.get(measure, ""),
         **dict.fromkeys(("cost_saving", "time_saving"), _SAVING_UNKNOWN),
     }
+    was_asked = any(column.verdicts for column in table.columns)
+    if not was_asked:
+        reasons = dict.fromkeys(reasons, _NOT_MEASURED)
     rows = zip(table.cases, table.human, found.cheap, found.sureness, found.strong, strict=True)
     return CascadeFigures(
         **figures,
@@ -136,6 +141,7 @@ def figures_of(
         undefined={key: why for key, why in reasons.items() if figures.get(key, 0) is None},
         run_id=run.id,
         url=run_url(run.experiment_id, run.id),
+        was_asked=was_asked,
         sides={"strong": strong, "cheap": cheap, "cascade": both},
         answers=Rows(
             Answer(

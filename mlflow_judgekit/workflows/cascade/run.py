@@ -13,7 +13,6 @@ from mlflow_judgekit.calling.cascade_file import Rule, SavedCascade, check_targe
 from mlflow_judgekit.calling.fields import require_single_replies
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import Case
-from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.missing import NOT_ASKED
@@ -30,7 +29,14 @@ from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.rechecking import rechecks, require_unchanged
 from mlflow_judgekit.study.sample import Sample, shared_labels
 from mlflow_judgekit.tracking.runs import Run
-from mlflow_judgekit.workflows.cascade.fitting import CHEAP, STRONG, Fit, fit
+from mlflow_judgekit.workflows.cascade.fitting import (
+    CHEAP,
+    STRONG,
+    Fit,
+    fit,
+    too_few_labels,
+    unasked,
+)
 from mlflow_judgekit.workflows.cascade.result import Cascade, figures_of
 
 # A judge that gives no probabilities is asked this many times, and is as sure as it is consistent.
@@ -66,7 +72,8 @@ def cascade(
         passing: For a judge that answers yes or no, the answer that means a good reply, such as
             False or "no".
         concurrency: The most calls in flight.
-        max_calls: A hard limit on model calls, retries included.
+        max_calls: A hard limit on calls of all the judges, with retries but not 429s. One call of
+            an agent, a built-in judge, an ensemble or your own code may make several requests.
 
     Returns:
         A `Cascade`, which is a scorer and a result. Each case in its figures was judged under a
@@ -93,23 +100,20 @@ def cascade(
     params = {"labels": labels_name, "max_loss": float(max_loss)}
     params |= {"cheap": info.label, "cheap_model": info.model}
     with Job(f"cascade {labels_name}", judges, concurrency, max_calls) as job:
-        batches = [
-            Batch(judge.scorer, _to_ask(evidence.table, column), 1, phase)
-            for column, (judge, phase) in enumerate(zip(judges, ("cheap", "strong"), strict=True))
-        ]
-        on_held_out = rechecks(judges, evidence, evidence.table.cases)
-        stop_if_dry_run([*batches, *on_held_out], possible=[replace(batches[CHEAP], repeats=VOTES)])
-        job.check([*batches, *on_held_out])
-        require_unchanged(evidence, job.ask(*on_held_out))
+        too_few = too_few_labels(evidence.table, float(max_loss), range(len(evidence.table.cases)))
+        batches = [] if too_few else _first_batches(job, judges, evidence)
         experiment_id = sample.labels.experiment_id
         with job.run("cascade", title, experiment_id, params, about=[judges[STRONG]]) as run:
-            table, votes = _ask(job, batches, evidence, sample)
-            found = fit(table, float(max_loss))
+            if too_few:
+                found, votes = unasked(evidence.table, *too_few), VOTES
+            else:
+                table, votes = _ask(job, batches, evidence, sample)
+                found = fit(table, float(max_loss))
             rule = Rule(
                 name=name,
                 threshold=found.threshold,
                 votes=votes,
-                values=_spellings(judges[STRONG].scorer, table),
+                values=_spellings(judges[STRONG].scorer, found.table),
                 learned_from=_learned_from(judges, sample, found),
                 cheap_passing=passing_of(judges[CHEAP].scorer),
                 strong_passing=passing_of(judges[STRONG].scorer),
@@ -179,6 +183,19 @@ def _sample(judges: Sequence[StudiedJudge], labels: Any) -> Sample:
             strong_scale=sample.scale,
         )
     return sample
+
+
+def _first_batches(job: Job, judges: Sequence[StudiedJudge], evidence: Evidence) -> list[Batch]:
+    """Return each judge's first run, once it is affordable and held-out verdicts still hold."""
+    batches = [
+        Batch(judge.scorer, _to_ask(evidence.table, column), 1, phase)
+        for column, (judge, phase) in enumerate(zip(judges, ("cheap", "strong"), strict=True))
+    ]
+    on_held_out = rechecks(judges, evidence, evidence.table.cases)
+    job.end_dry_run([*batches, *on_held_out], possible=[replace(batches[CHEAP], repeats=VOTES)])
+    job.check([*batches, *on_held_out])
+    require_unchanged(evidence, job.ask(*on_held_out))
+    return batches
 
 
 def _to_ask(table: VerdictTable, column: int) -> list[Case]:

@@ -13,9 +13,15 @@ from mlflow_judgekit.study.job import distinct_labels
 from mlflow_judgekit.study.trust import is_poor
 from mlflow_judgekit.workflows.cascade.result import CascadeFigures
 
+_NOT_CALLED = Message("Neither judge was called, since no answer could change that.")
+
 
 @view.register
 def _document(result: CascadeFigures) -> Document:
+    title = Message("Cascade for {name}", name=result.name)
+    ending = [*skipped_blocks(result.left_out), run_link(result.run_id, result.url)]
+    if not result.was_asked:
+        return Document(title, [_headline(result), Note(_NOT_CALLED), *ending])
     cheap, strong = distinct_labels([result.cheap, result.strong])
     judges = {
         Message("Strong: {judge}", judge=strong): result.sides["strong"],
@@ -30,10 +36,8 @@ def _document(result: CascadeFigures) -> Document:
         *([] if result.threshold is None else _savings(result, result.threshold)),
         *(_missing(label, side.error_rate) for label, side in judges.items() if side.error_rate),
         *missing_blocks(result.missing_verdicts),
-        *skipped_blocks(result.left_out),
-        run_link(result.run_id, result.url),
     ]
-    return Document(Message("Cascade for {name}", name=result.name), blocks)
+    return Document(title, [*blocks, *ending])
 
 
 def _headline(result: CascadeFigures) -> Headline:

@@ -1,8 +1,9 @@
 """A comparison of an alignment's two judges, or of two for which disagreements were drawn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from os import PathLike
 from typing import Any
@@ -10,16 +11,18 @@ from typing import Any
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import RANDOM, Case
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.core.table import Column
+from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.judges.passing import declared_scale
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.loading import load_labels
 from mlflow_judgekit.study.direction import reader_of, require_one_direction
 from mlflow_judgekit.study.draws import Draws, drawn_names
-from mlflow_judgekit.study.evidence import Evidence, answers_to
+from mlflow_judgekit.study.evidence import Evidence, answers_to, evidence_in
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.label_history import LabelHistory
 from mlflow_judgekit.study.pairs import AlignedPair
+from mlflow_judgekit.study.rechecking import rechecks
+from mlflow_judgekit.study.repeats import Columns, ask_until_settled, could_change
 from mlflow_judgekit.study.sample import Sample, labels_for_judge, labels_on
 from mlflow_judgekit.tracking.formats import StoredHeldOut
 from mlflow_judgekit.tracking.runs import get_run
@@ -89,30 +92,70 @@ class Pair:
         cases = [case for case in sample.cases if case.id not in drawn]
         return cls(judges, replace(sample, labels=others, cases=cases), drawn_name, draws, answers)
 
-    def evidence(self, repeats: int, concurrency: int | None, max_calls: int | None) -> Evidence:
-        """Return the evidence of the random labels, asking only for the verdicts that it lacks."""
-        evidence = self._recorded()
-        table, batches = evidence.table, self._batches(evidence, repeats)
-        if any(batch.cases for batch in batches):
-            task = f"compare {self.sample.labels.name}"
-            with Job(task, self.judges, concurrency, max_calls) as job:
-                asked = zip(table.columns, job.ask(*batches), strict=True)
-            table = replace(table, columns=[_with(own, new.verdicts) for own, new in asked])
-        rows = [row for column in table.columns for row in column.verdicts.values()]
-        scale = self.sample.scale_with(chain(*rows, *(t.verdicts for t in self.draws.pool)))
-        revisions = LabelHistory.of(replace(self.sample, scale=scale)).revisions
-        return replace(evidence, table=replace(table, scale=scale), revisions=revisions)
+    def evidence(
+        self, repeats: int | None, outcome: Callable[[Evidence], Hashable], **options: Any
+    ) -> tuple[Evidence, int]:
+        """Return the evidence of the random labels, and how many verdicts were reused.
 
-    def _recorded(self) -> Evidence:
-        """Return the evidence with the held-out verdicts, and those that the draws recorded."""
-        evidence = self.sample.evidence_for(self.judges)
-        contents = {(case.id, case.content) for case in evidence.table.cases}
+        Only the verdicts that it lacks are asked for. The options are those of a `Job`.
+        """
+        blank = self._with_pooled(self.sample.blank_table(self.judges))
+        recorded = self._evidence_in(blank)
+        batches = self._batches(recorded, repeats or 1)
+        on_held_out = rechecks(self.judges, recorded, recorded.table.cases)
+
+        def with_answers(columns: Columns) -> Evidence:
+            return replace(recorded, table=self._filled(recorded.table, columns))
+
+        def is_open(columns: Columns) -> bool:
+            table = with_answers(columns).table
+            tables = {side: replace(table, columns=[column]) for side, column in columns.items()}
+            return could_change(
+                tables, lambda _, own: own.columns[0], lambda more: outcome(with_answers(more))
+            )
+
+        with Job(f"compare {self.sample.labels.name}", self.judges, **options) as job:
+            asked: Columns = {}
+            if repeats and any(batch.cases for batch in batches):
+                job.end_dry_run(batches, on_held_out)
+                asked = dict(enumerate(job.ask(*batches)))
+            elif any(batch.cases for batch in batches):
+                asked = ask_until_settled(job, batches, is_open, afterwards=on_held_out)
+            evidence, own = with_answers(asked), self._filled(blank, asked)
+            # Held-out verdicts are old. If the outcome rests on them, they must still hold.
+            if evidence.held_out and outcome(evidence) != outcome(self._evidence_in(own, False)):
+                own = self._filled(own, dict(enumerate(job.ask(*on_held_out))))
+                evidence = self._evidence_in(own)
+            return evidence, job.reused
+
+    def _evidence_in(self, table: VerdictTable, use_held_out: bool = True) -> Evidence:
+        skipped, unsettled = self.sample.skipped, self.sample.unsettled
+        evidence = evidence_in(table, skipped, unsettled=unsettled, use_held_out=use_held_out)
+        return replace(evidence, revisions=self._history.revisions)
+
+    @cached_property
+    def _history(self) -> LabelHistory:
+        return LabelHistory.of(self.sample)
+
+    def _with_pooled(self, table: VerdictTable) -> VerdictTable:
+        """Add the verdicts that the draws recorded."""
+        contents = {(case.id, case.content) for case in table.cases}
         pooled = [trace for trace in self.draws.pool if (trace.id, trace.content) in contents]
         columns = [
             _with(column, {trace.id: [trace.verdicts[side]] for trace in pooled})
-            for side, column in enumerate(evidence.table.columns)
+            for side, column in enumerate(table.columns)
         ]
-        return replace(evidence, table=replace(evidence.table, columns=columns))
+        return replace(table, columns=columns)
+
+    def _filled(self, table: VerdictTable, answers: Columns) -> VerdictTable:
+        """Add the judges' answers, and put the table on a scale that holds all of them."""
+        columns = [
+            _with(column, answers[side].verdicts) if side in answers else column
+            for side, column in enumerate(table.columns)
+        ]
+        rows = [row for column in columns for row in column.verdicts.values()]
+        scale = self.sample.scale_with(chain(*rows, *(t.verdicts for t in self.draws.pool)))
+        return VerdictTable(table.cases, columns, scale)
 
     def _batches(self, evidence: Evidence, repeats: int) -> list[Batch]:
         batches = []

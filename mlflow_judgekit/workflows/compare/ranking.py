@@ -10,6 +10,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.table import VerdictTable, missing_in
+from mlflow_judgekit.core.verdict import Usage
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats.shortfall import shortfalls
 from mlflow_judgekit.study.comparison import compare_judges
@@ -24,7 +25,7 @@ class Sources:
     """Where the judges' verdicts are kept."""
 
     # For each judge, the id and the address of the run that holds its verdicts.
-    runs: Sequence[tuple[str, str | None]]
+    runs: Sequence[tuple[str | None, str | None]]
     # The experiment to log the comparison in, and the one that holds the traces if they are stored.
     experiment_id: str | None
     traces_in: str | None
@@ -139,8 +140,9 @@ def _standings(
 
 
 def _metered_cost(table: VerdictTable) -> float | None:
-    answered = sum(v.error is None for case in table.cases for v in table.verdicts(case))
-    cost = table.usage().cost
+    """A reused verdict is free now, but its price still says what the judge costs."""
+    verdicts = [replace(v, reused=False) for case in table.cases for v in table.verdicts(case)]
+    answered, cost = sum(v.error is None for v in verdicts), Usage.of(verdicts).cost
     return 1000 * cost / answered if cost is not None and answered else None
 
 

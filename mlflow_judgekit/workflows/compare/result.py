@@ -22,8 +22,8 @@ class Standing(stats.Agreement):
     # No other judge in the comparison has this label.
     label: str
     judge: JudgeInfo
-    # The run of its evaluation, or of the alignment that is compared.
-    run_id: str
+    # The run of its evaluation, or of the alignment that is compared. None if no call could matter.
+    run_id: str | None
     url: str | None
     usage: Usage
     # Dollars for 1,000 verdicts.
@@ -57,6 +57,8 @@ class Ranking(Result):
     missing_verdicts: Sequence[MissingVerdicts]
     # The judges that could not be run. If the baseline is one, the next judge took its place.
     failed: Sequence[FailedJudge] = ()
+    # How many calls were saved by reusing verdicts from the last hour.
+    reused: int = 0
     run_id: str | None = None
     url: str | None = None
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal, overload
 
 from mlflow_judgekit.core.errors import InputError, require_count
+from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.models import EXAMPLE_MODEL, leaves_local_model
 from mlflow_judgekit.judges.copying import copy_judge, provider_of
@@ -14,6 +15,7 @@ from mlflow_judgekit.study.evaluation import (
     Side,
     evaluations_of,
     open_side,
+    reused_in,
 )
 from mlflow_judgekit.study.failures import JudgeFailures
 from mlflow_judgekit.study.job import StudiedJudge, distinct_labels, with_shared_passing
@@ -23,6 +25,7 @@ from mlflow_judgekit.tracking.links import run_url, runs_comparison_url
 from mlflow_judgekit.tracking.runs import Run, get_run, logged_run
 from mlflow_judgekit.tracking.store import active_experiment_id
 from mlflow_judgekit.workflows.compare.failed import failed_judges
+from mlflow_judgekit.workflows.compare.outcome import Outcome
 from mlflow_judgekit.workflows.compare.pair import Pair
 from mlflow_judgekit.workflows.compare.ranking import Sources, check_margin_and_costs, rank
 from mlflow_judgekit.workflows.compare.result import RankedPair, Ranking
@@ -50,9 +53,10 @@ def compare(
     models: Sequence[str] = (),
     margin: float = 0.1,
     costs: Mapping[str, float] | None = None,
-    repeats: int = 5,
+    repeats: int | None = None,
     concurrency: int | None = None,
     max_calls: int | None = None,
+    fresh: bool = False,
     passing: object = None,
 ) -> Ranking:
     """Compare a judge with another, or with a list of others, on the same labels.
@@ -69,9 +73,12 @@ def compare(
         models: Models to try the baseline's prompt on, in place of candidates.
         margin: How much kappa a cheaper judge may lose to the best one.
         costs: Dollars for 1,000 verdicts, by a judge's name or model, where MLflow has no price.
-        repeats: How many times each judge is asked about each case.
+        repeats: How many times each judge is asked about each labelled case. By default, twice and
+            up to five times, only on the cases and in the runs that could change the decision.
         concurrency: The most calls in flight.
-        max_calls: A hard limit on model calls for all the judges, retries included.
+        max_calls: A hard limit on calls of all the judges, with retries but not 429s. One call of
+            an agent, a built-in judge, an ensemble or your own code may make several requests.
+        fresh: Ask again, and reuse no verdict from the last hour.
         passing: For a judge that answers yes or no, the answer that means a good reply, such as
             False or "no". A judge that has its own keeps it.
 
@@ -89,30 +96,33 @@ def compare(
     sides, aligned = _sides(given, _listed(models))
     judges = [side.judge if isinstance(side, Evaluation) else side.info for side in sides]
     check_margin_and_costs(margin, costs, judges)
-    require_count("repeats", repeats)
-    pair, failed = _pair(sides, aligned, labels, passing), []
+    if repeats is not None:
+        require_count("repeats", repeats)
+    pair, names, failed = _pair(sides, aligned, labels, passing), distinct_labels(judges), []
+    outcome = Outcome(pair, margin, weighs_cost=bool(costs) or _is_a_choice(judges))
+    options: dict[str, Any] = {"concurrency": concurrency, "max_calls": max_calls}
     if pair and (aligned or not pair.sample.cases):
-        evidence, name = pair.evidence(repeats, concurrency, max_calls), pair.drawn_name
-        traces_in = pair.sample.labels.experiment_id
+        evidence, reused = pair.evidence(repeats, outcome.of, reuse=not fresh, **options)
+        name, traces_in = pair.drawn_name, pair.sample.labels.experiment_id
         sources = Sources([_alignment_run(aligned)] * 2 if aligned else [], traces_in, traces_in)
     else:
-        labels = pair.sample.labels if pair else labels
         failures = JudgeFailures(bearable=len(sides) - 2)
         evaluations = evaluations_of(
             sides,
-            labels,
+            pair.sample.labels if pair else labels,
             passing=passing,
-            repeats=repeats,
-            concurrency=concurrency,
-            max_calls=max_calls,
+            repeats=outcome.decider() if repeats is None else repeats,
+            reuse=not fresh,
             failures=failures,
+            **options,
         )
-        failed = failed_judges(sides, distinct_labels(judges), failures, evaluations)
+        failed = failed_judges(sides, names, failures, evaluations)
         evidence, sources = shared_evidence(evaluations), _sources(evaluations)
         name = pair.drawn_name if pair else evaluations[0].labels_name
+        reused = reused_in(evaluations, sides)
     # The others keep the labels that `costs` may name them by.
-    ran = [label for label in distinct_labels(judges) if all(f.label != label for f in failed)]
-    ranking = replace(rank(evidence, sources, ran, margin, costs), failed=failed)
+    ran = [label for label in names if all(f.label != label for f in failed)]
+    ranking = replace(rank(evidence, sources, ran, margin, costs), failed=failed, reused=reused)
     if len(sides) == 2:
         comparison = ranking.comparisons[0]
         if pair and pair.draws.queued:
@@ -124,6 +134,11 @@ def compare(
             commands = PairCommands.of_judges(name, [None, None] if models else given, judges)
         ranking = replace(ranking, comparisons=[replace(comparison, commands=commands)])
     return _logged(ranking, sources)
+
+
+def _is_a_choice(judges: Sequence[JudgeInfo]) -> bool:
+    """Two prompts on one model are compared for their quality alone."""
+    return len(judges) > 2 or judges[0].model != judges[1].model
 
 
 def _pair(
@@ -197,8 +212,11 @@ def _on_model(judge: StudiedJudge, model: object) -> StudiedJudge:
 
 
 def _sources(evaluations: Sequence[Evaluation]) -> Sources:
-    runs = [(evaluation.run_id, evaluation.url) for evaluation in evaluations]
     first, last = evaluations[0].context, evaluations[-1].context
+    if not all(evaluation.run_id for evaluation in evaluations):
+        # No call could matter, so no judge was evaluated.
+        return Sources([(None, None)] * len(evaluations), first.traces_in, first.traces_in)
+    runs = [(evaluation.run_id, evaluation.url) for evaluation in evaluations]
     return Sources(runs, last.experiment_id, first.traces_in, first.by, are_evaluations=True)
 
 
@@ -207,7 +225,7 @@ def _alignment_run(aligned: AlignedPair) -> tuple[str, str | None]:
 
 
 def _logged(result: Ranking, sources: Sources) -> Ranking:
-    run_ids = [run_id for run_id, _ in sources.runs]
+    run_ids = [run_id for run_id, _ in sources.runs if run_id]
     title = Message(
         "{baseline} against {candidate}",
         baseline=result.comparisons[0].baseline_judge.label,
@@ -240,4 +258,5 @@ def _side_by_side_url(run: Run, sources: Sources, candidate: int) -> str | None:
     """Link to MLflow's comparison of two evaluations, if each side has one."""
     if not sources.are_evaluations:
         return None
-    return runs_comparison_url(run.experiment_id, sources.runs[0][0], sources.runs[candidate][0])
+    before, after = (str(sources.runs[place][0]) for place in (0, candidate))
+    return runs_comparison_url(run.experiment_id, before, after)

@@ -8,7 +8,7 @@ from mlflow_judgekit.report.figures import estimate
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.report.sections import MEASURE_AXES
+from mlflow_judgekit.report.sections import MEASURE_AXES, reuse_note
 from mlflow_judgekit.report.text import DASH, number, percent
 from mlflow_judgekit.study.blocks import basis_note, calibration_blocks, measure_name, run_link
 from mlflow_judgekit.study.comparison import comparison_document
@@ -37,6 +37,7 @@ def _ranking_document(result: Ranking) -> d.Document:
         *_details(result.judges),
         *missing_blocks(result.missing_verdicts),
         *skipped_blocks(result.left_out),
+        *reuse_note(result.reused),
         run_link(result.run_id, result.url),
     ]
     return d.Document(title, blocks)
@@ -52,7 +53,7 @@ def _pair_document(result: RankedPair) -> d.Document:
     tables = (place + 1 for place, block in enumerate(blocks) if isinstance(block, d.Table))
     place = next(tables, len(blocks))
     blocks[place:place] = [_table(result), d.Note(result.cheapest_reason), *_details(result.judges)]
-    return d.Document(document.title, blocks)
+    return d.Document(document.title, [*blocks, *reuse_note(result.reused)])
 
 
 def _opening(result: Ranking, headline: d.Headline) -> list[d.Block]:

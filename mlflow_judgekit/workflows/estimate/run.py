@@ -78,7 +78,8 @@ def estimate(
         passing: For a judge that answers yes or no, the answer that means a good reply, such as
             False or "no".
         concurrency: The most calls in flight.
-        max_calls: A hard limit on model calls, retries included.
+        max_calls: A hard limit on calls of the judge, with retries but not 429s. One call of
+            an agent, a built-in judge, an ensemble or your own code may make several requests.
         fresh: Ask again, and reuse no verdict from the last hour.
         **options: `tags`, `since`, `until` and `filter_string` narrow the experiment's traces. For
             a file, `inputs`, `outputs`, `encoding` and so on are as in `read_labels`.

@@ -48,7 +48,8 @@ def evaluate(
         repeats: How many times the judge is asked about each case. With `recorded`, the most
             verdicts to use from one trace.
         concurrency: The most calls in flight. By default it starts low and rises by itself.
-        max_calls: A hard limit on model calls, retries included.
+        max_calls: A hard limit on calls of the judge, with retries but not 429s. One call of
+            an agent, a built-in judge, an ensemble or your own code may make several requests.
         by: The tags to slice the figures by. By default, every tag that groups the cases.
         classes: The scale of a judge that declares none, such as ["good", "fair", "bad"].
         passing: For a judge that answers yes or no, the answer that means a good reply, such as

@@ -37,7 +37,10 @@ class Gate(Result):
     left_out: Sequence[Skipped]
     missing_verdicts: Sequence[MissingVerdicts]
     comparison: JudgeComparison | None
-    run_id: str
+    # How many calls were saved by reusing verdicts from the last hour.
+    reused: int = 0
+    # The judge's evaluation. None if it was not called, since no answer could make it pass.
+    run_id: str | None
     figures: stats.Agreement | None = field(metadata=UNLISTED)
     evaluation: Evaluation = field(metadata=UNLISTED)
 

@@ -1,6 +1,7 @@
 """Decide, on the interval, whether a judge may be relied on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,14 @@ from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.judges.scales import on_scale
 from mlflow_judgekit.study import trust
 from mlflow_judgekit.study.comparison import JudgeComparison, compare_judges, shared_evidence
-from mlflow_judgekit.study.evaluation import Evaluation, Side, evaluations_of, open_side
+from mlflow_judgekit.study.evaluation import (
+    Decider,
+    Evaluation,
+    Side,
+    evaluations_of,
+    open_side,
+    reused_in,
+)
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.workflows.gate.result import Gate
@@ -28,9 +36,10 @@ def gate(
     min_kappa: float | None = None,
     baseline: Side | None = None,
     margin: float | None = None,
-    repeats: int = 5,
+    repeats: int | None = None,
     concurrency: int | None = None,
     max_calls: int | None = None,
+    fresh: bool = False,
     passing: object = None,
     threshold: float | str | None = None,
     order: Sequence[str] | None = None,
@@ -43,9 +52,12 @@ def gate(
         min_kappa: The minimum. It is 0.6 by default, or 0 with a baseline.
         baseline: A judge or an evaluation that `judge` must be shown to be no worse than.
         margin: The loss of kappa against the baseline that must be ruled out; by default 0.1.
-        repeats: How many times each judge is asked about each case.
+        repeats: How many times each judge is asked about each labelled case. By default, twice and
+            up to five times, only on the cases and in the runs that could change the decision.
         concurrency: The most calls in flight.
-        max_calls: A hard limit on model calls, retries included.
+        max_calls: A hard limit on calls of the judge, with retries but not 429s. One call of
+            an agent, a built-in judge, an ensemble or your own code may make several requests.
+        fresh: Ask again, and reuse no verdict from the last hour.
         passing: For a judge that answers yes or no, the answer that means a good reply, such as
             False or "no".
         threshold: For a judge that gives a score against pass/fail labels, the scores that pass:
@@ -65,24 +77,57 @@ def gate(
     margin = _fraction("margin", margin, MARGIN)
     sides = [open_side(side) for side in ([judge] if baseline is None else [baseline, judge])]
     sides[-1] = _on_scale(sides[-1], threshold, order)
+    decider = Decider(
+        outcome=lambda drafts: _decide(list(drafts.values()), min_kappa, margin).status,
+        is_foregone=lambda drafts: _cannot_pass(list(drafts.values()), min_kappa),
+        grades_last_alone=True,
+    )
     evaluations = evaluations_of(
         sides,
         labels,
         passing=passing,
-        repeats=repeats,
+        repeats=decider if repeats is None else repeats,
+        reuse=not fresh,
         concurrency=concurrency,
         max_calls=max_calls,
     )
-    evaluation = evaluations[-1]
+    return replace(_decide(evaluations, min_kappa, margin), reused=reused_in(evaluations, sides))
+
+
+def _cannot_pass(unasked: Sequence[Evaluation], min_kappa: float) -> bool:
+    evidence = unasked[-1].evidence
+    if len(unasked) > 1 or not evidence.table.cases:
+        return not evidence.table.cases
+    if len(set(evidence.table.human)) == 1:
+        return True
+    # Calls on the cases that a judge learned from can only count against it.
+    is_all_held_out = len(evidence.held_out) == len(evidence.table.cases)
+    return is_all_held_out and not _decide(unasked, min_kappa, MARGIN).passed
+
+
+def _own_checks(
+    evaluation: Evaluation, min_kappa: float
+) -> tuple[list[trust.Check], stats.Agreement | None, float]:
+    """Return the checks that need no baseline, with their figures and the share missing."""
     evidence, figures = evaluation.evidence, evaluation.evidence.figures
-    # Held-out verdicts are old ones, and say nothing of whether the judge answers today.
-    error_rate = max(evaluation.error_rate, figures.error_rate if figures else 0.0)
-    checks = [
-        trust.missing_check(error_rate),
-        trust.evidence_check(evidence, min_kappa, evaluation.commands),
-    ]
+    error_rate = figures.error_rate if figures else 0.0
+    if evaluation.table.columns[0].verdicts:
+        # Held-out verdicts are old ones, and say nothing of whether the judge answers today.
+        error_rate = max(evaluation.error_rate, error_rate)
+    elif figures and figures.commonest_share == 1:
+        return [trust.one_class_check(figures.commonest_label)], None, 0.0
+    else:
+        evidence = replace(evidence, own=None)
+    kappa_check = trust.evidence_check(evidence, min_kappa, evaluation.commands)
+    return [trust.missing_check(error_rate), kappa_check], figures, error_rate
+
+
+def _decide(evaluations: Sequence[Evaluation], min_kappa: float, margin: float) -> Gate:
+    """The judge's evaluation comes last, after the baseline's if there is one."""
+    evaluation, evidence = evaluations[-1], evaluations[-1].evidence
+    checks, figures, error_rate = _own_checks(evaluation, min_kappa)
     comparison = None
-    if baseline is not None:
+    if len(evaluations) > 1:
         comparison, check = _against_baseline(evaluations, margin)
         checks.append(check)
     decisive = trust.worst(checks)
@@ -110,7 +155,7 @@ def gate(
         missing_verdicts=[row for each in evaluations for row in each.missing_verdicts],
         left_out=comparison.left_out if comparison else evidence.left_out,
         comparison=comparison,
-        run_id=evaluation.run_id,
+        run_id=evaluation.run_id or None,
         figures=figures,
         evaluation=evaluation,
     )

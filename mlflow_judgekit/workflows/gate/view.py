@@ -13,6 +13,7 @@ from mlflow_judgekit.study.trust import STATUS_NAMES, worst
 from mlflow_judgekit.workflows.gate.result import Gate
 
 _TONES: dict[str, Tone] = {"trusted": "good", "not_trusted": "bad", "inconclusive": "unsure"}
+_NOT_CALLED = Message("The judge was not called, since no answer could make it pass.")
 
 
 @view.register
@@ -38,6 +39,7 @@ def _document(result: Gate) -> Document:
     blocks += [
         *missing_blocks(result.missing_verdicts),
         *skipped_blocks(result.left_out),
-        run_link(result.run_id, result.evaluation.url),
+        *sections.reuse_note(result.reused),
+        run_link(result.run_id, result.evaluation.url) if result.run_id else Note(_NOT_CALLED),
     ]
     return Document(Message("Gate for {judge}", judge=result.judge.label), blocks)

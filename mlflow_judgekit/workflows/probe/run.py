@@ -60,7 +60,8 @@ def probe(
         passing: For a judge that answers yes or no, the answer that means a good reply, such as
             False or "no".
         concurrency: The most calls in flight.
-        max_calls: A hard limit on model calls, retries included.
+        max_calls: A hard limit on calls of the judge, with retries but not 429s. One call of
+            an agent, a built-in judge, an ensemble or your own code may make several requests.
 
     Returns:
         A `Probing`. Its `moved_by` names the probes that moved the verdict, and its `probes` has

@@ -71,7 +71,8 @@ def regress(
         passing: For a judge that answers yes or no, the answer that means a good reply, such as
             False or "no".
         concurrency: The most calls to the judge in flight.
-        max_calls: A hard limit on the judge's model calls, retries included.
+        max_calls: A hard limit on calls of the judge, with retries but not 429s. One call of
+            an agent, a built-in judge, an ensemble or your own code may make several requests.
         **options: The columns `inputs`, `outputs`, `expectations` and `id`, and a file's
             `encoding`, `sheet` or `quoting`.
 

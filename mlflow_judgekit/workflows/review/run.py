@@ -96,7 +96,8 @@ def review(
         until: Choose only among traces before this time.
         filter_string: Choose only among traces that match this MLflow filter.
         concurrency: The most calls in flight.
-        max_calls: A hard limit on model calls, retries included.
+        max_calls: A hard limit on calls of the judge, with retries but not 429s. One call of
+            an agent, a built-in judge, an ensemble or your own code may make several requests.
 
     Returns:
         A `Review`, with the queue's `url` and the `items` that were added.

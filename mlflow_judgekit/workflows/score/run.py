@@ -71,7 +71,8 @@ def score(
             False or "no".
         criteria: The names of the scores, for a judge that gives several in one call.
         concurrency: The most calls in flight.
-        max_calls: A hard limit on model calls, retries included.
+        max_calls: A hard limit on calls of the judge, with retries but not 429s. One call of
+            an agent, a built-in judge, an ensemble or your own code may make several requests.
         **options: With `data`, the columns `inputs`, `outputs`, `expectations` and `id`, and the
             file's `encoding` or `sheet`. Without it, `tags`, `since`, `until`, `filter_string` and
             `limit`, which choose among the traces.

@@ -86,7 +86,8 @@ def watch(
 
     # An interrupted watch continues on the same day. Older verdicts could hide a change.
     with Job(f"watch {evaluation.run_id} {date.today()}", [studied], concurrency, max_calls) as job:
-        job.check(certain, possible=runs[1:])
+        job.end_dry_run(certain, possible=runs[1:])
+        job.check(certain)
         name, queue = today.name if today.experiment_id else recent.labels_name(evaluation), None
         if top_up:
             with store_errors():
