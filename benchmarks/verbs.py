@@ -160,14 +160,15 @@ def main():
         "--against", action="append", default=[], help="another checkout, to give ratios to"
     )
     options = arguments.parse_args()
-    sizes, ways = options.size or [100 if options.quick else 1000], options.way or WAYS
+    sizes = options.size or [100 if options.quick else 1000]
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
     loopback(ours.recv())
     if not (options.verb or options.way):
         start_up()
     for data in options.data or WORKLOADS:
-        found = {}
+        # By default, only the rows are timed in all four ways, to keep the run short.
+        found, ways = {}, options.way or (WAYS if data == "rows" else (WAYS[0], WAYS[-1]))
         for size, way in product(sizes, ways):
             job = data, size, way, options.verb
             found[size, way] = in_new_process(time_verbs, HERE, *job)

@@ -77,6 +77,11 @@ def prepare_for_review(store: TraceStore, infos: Iterable[TraceInfo]) -> None:
         _write(store, trace.info, review_previews(case, COLUMN_LIMIT))
 
 
+def fits_the_columns(case: Case) -> bool:
+    """Say whether the review previews that a new trace is stored with show the whole case."""
+    return review_previews(case, COLUMN_LIMIT) == review_previews(case, WHOLE_LIMIT)
+
+
 def shows_a_reference(info: TraceInfo) -> bool:
     """Say whether the preview holds a reference, which must then follow the trace's."""
     return _AFTER_HEADING in (info.request_preview or "")

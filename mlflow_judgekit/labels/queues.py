@@ -1,7 +1,7 @@
 """Putting traces before people, with a record of how each was picked."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -60,6 +60,7 @@ def add_to_queue(
     picked: str,
     kind: str = VOTE,
     pool: Sequence[str] = (),
+    ready: Collection[str] = (),
     also: Sequence[str] = (),
     queue: str | None = None,
     scale: Scale = PASS_FAIL,
@@ -77,6 +78,7 @@ def add_to_queue(
     registry. Adding the same traces again changes nothing.
 
     With a `kind` other than VOTE, it asks for a ruling or a second look, which marks no trace.
+    `ready` traces were just stored with their pick and whole previews, and are not read again.
     """
     names = list(dict.fromkeys([name, *also]))
     for asked in names:
@@ -94,8 +96,9 @@ def add_to_queue(
     ids = list(dict.fromkeys(trace_ids))
     with store_errors():
         store = TraceStore(experiment_id or active_experiment_id())
-        infos = store.infos(ids)
-        if missing := [key for key in ids if key not in infos or not store.holds(infos[key])]:
+        unread = [key for key in ids if key not in ready]
+        infos = store.infos(unread)
+        if missing := [key for key in unread if key not in infos or not store.holds(infos[key])]:
             raise InputError(
                 "The experiment has no trace {trace_id!r}. Nothing was queued.", trace_id=missing[0]
             )

@@ -73,11 +73,20 @@ def test_a_search_is_remembered_only_whole_and_only_while_reading(experiment, re
     assert reads["searched"] == 9
 
 
-def test_labels_are_read_once_after_a_file_was_scored(experiment, reads):
-    @scorer
-    def tone(outputs):
-        return "fail" if outputs == "bad" else "pass"
+@scorer
+def tone(outputs):
+    return "fail" if outputs.startswith("bad") else "pass"
 
+
+def test_a_routed_row_is_read_back_only_if_its_preview_was_cut(experiment, reads):
+    replies = ["bad", "bad *too*", "bad " + "and long " * 200 + "to the end"]
+    assert jk.score(tone, [{"outputs": reply} for reply in replies]).queued == 3
+    assert reads["fetched"] == 1
+    previews = {info.response_preview for info in TraceStore(experiment).search(Selection())}
+    assert previews == {replies[0], r"bad \*too\*", replies[2]}
+
+
+def test_labels_are_read_once_after_a_file_was_scored(experiment, reads):
     jk.import_labels(cases(20), "tone")
     assert jk.score(tone, [{"outputs": "bad"}, {"outputs": "good"}]).queued == 1
     reads.clear()

@@ -1,11 +1,18 @@
 """The loop on PostgreSQL, and on a server that asks for a login."""
 
 import uuid
+from dataclasses import replace
 
 import mlflow
 import pytest
+from mlflow.entities import TraceInfo, TraceState
+from mlflow.genai import scorer
 
 import mlflow_judgekit as jk
+from mlflow_judgekit.labels.sessions import turns_by_session
+from mlflow_judgekit.labels.traces import TraceStore
+from mlflow_judgekit.tracking.spans import SESSION
+from mlflow_judgekit.tracking.store import active_experiment_id
 from testbed.endpoint import verdict
 from testbed.postgres import postgres
 from testbed.server import mlflow_server
@@ -64,6 +71,24 @@ def test_the_loop(caplog):
     assert {entry.version for entry in jk.history("tone").evaluations} == {1, 2}
     assert "tone_agrees" in feedback_names("tone")
     assert "did not get the feedback" not in caplog.text
+
+
+@pytest.mark.usefixtures("store")
+def test_routed_rows_and_sessions_are_stored_and_found_again():
+    @scorer
+    def tone(outputs):
+        return "fail"
+
+    answers = [{"outputs": f"Reply {n}\0"} for n in range(6)]
+    first, again = jk.score(tone, answers), jk.score(tone, answers)
+    assert (first.queued, again.queued) == (6, 0)
+    store = TraceStore(active_experiment_id())
+    infos = store.infos([answer.trace_id for answer in again.answers]).values()
+    assert [[a.run_id for a in info.assessments] for info in infos] == [[first.run_id]] * 6
+
+    info = TraceInfo(f"tr-{uuid.uuid4().hex}", next(iter(infos)).trace_location, 1, TraceState.OK)
+    store.client.add_trace(replace(info, trace_metadata={SESSION: "auth0|1"}))
+    assert list(turns_by_session(store, ["auth0|1", "auth0|2"])) == ["auth0|1"]
 
 
 @pytest.mark.usefixtures("store")

@@ -15,6 +15,7 @@ from mlflow_judgekit.labels.assessments import (
     reply_infos,
 )
 from mlflow_judgekit.labels.confirming import confirm_stored
+from mlflow_judgekit.labels.previews import fits_the_columns
 from mlflow_judgekit.labels.queues import add_to_queue
 from mlflow_judgekit.labels.traces import TraceStore, chunks
 from mlflow_judgekit.labels.writing import (
@@ -61,11 +62,13 @@ def send_to_people(
     waiting = [key for key in trace_ids.values() if key in unlabelled or key not in infos]
     if not waiting:
         return Routed(trace_ids)
+    new = {trace_ids[case.id]: case for case in reversed(cases) if trace_ids[case.id] not in infos}
     queued = add_to_queue(
         first,
         waiting,
         also=others,
         picked=PICKED,
+        ready={key for key, case in new.items() if fits_the_columns(case)},
         queue=queue,
         scale=grader.scale.scale,
         judges=[judge.scorer for judge in grader.judges.values()],
