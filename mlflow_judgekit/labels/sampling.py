@@ -1,7 +1,7 @@
 """Random draws of traces that nobody has been asked about yet."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 
 from mlflow.entities import TraceInfo
@@ -45,11 +45,13 @@ def draw(
     is_waiting: Callable[[str], bool],
     workbook: str | None = None,
     unanswered: bool = False,
+    uncounted: Collection[str] = (),
 ) -> tuple[list[Case], int]:
     """Return up to `size` traces, and the number that they were drawn from.
 
     A random sample may draw any trace whose label does not count yet, such as one that was picked
-    for being hard. Without those it would be a sample of the easy traces.
+    for being hard. Without those it would be a sample of the easy traces. `uncounted` has the ids
+    of further such traces.
 
     `is_waiting` says whether a trace id is still in a queue. An unanswered one that is not can be
     drawn again. A draw for a `workbook` leaves out the traces of other workbooks. A queue takes
@@ -59,7 +61,7 @@ def draw(
 
     def is_open(info: TraceInfo) -> bool:
         counts = changes.get(info.trace_id, picked_of(info, name)) == RANDOM
-        if picked == RANDOM and not counts:
+        if picked == RANDOM and (not counts or info.trace_id in uncounted):
             return True
         if labels_of(info, name):
             return False

@@ -263,6 +263,8 @@ def test_confirmations_without_their_corrections_vouch_for_nothing():
     assert jk.gate(result.run_id).status == "inconclusive"
     assert jk.gate(result.run_id, "tone").status == "inconclusive"
     assert "Neither kind is a random sample" in result.to_markdown()
+    # A draw that could fall on corrections but not on confirmations would wrong the judge.
+    assert jk.review("tone", recorded=True, n=5).considered == 43
 
 
 def test_corrections_stand_apart_from_labels_that_were_given_blind():

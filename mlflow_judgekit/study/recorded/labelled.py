@@ -7,6 +7,7 @@ from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import CONFIRMATION, CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.labels.assessments import (
     IMPORTED,
@@ -15,6 +16,7 @@ from mlflow_judgekit.labels.assessments import (
     picked_tag,
     session_info,
 )
+from mlflow_judgekit.labels.loading import find_labels
 from mlflow_judgekit.labels.traces import Selection
 from mlflow_judgekit.report.text import command
 from mlflow_judgekit.study.derived import as_answered, as_asked
@@ -22,6 +24,7 @@ from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.recorded.naming import HOW_TO_RECORD
 from mlflow_judgekit.study.recorded.source import Recordings, left_out_lines
 from mlflow_judgekit.study.sample import Sample
+from mlflow_judgekit.study.visible import Sight
 from mlflow_judgekit.tracking.store import store_errors
 
 
@@ -48,6 +51,22 @@ def recorded_sample(recordings: Recordings, judge: StudiedJudge, sample: Sample)
     found = Sample.on(sample.scale, replace(labels, examples=cases), judge.scorer.name)
     parts = "labels", "cases", "ties", "unsettled", "skipped"
     return replace(sample, **{name: getattr(found, name) for name in parts})
+
+
+def confirmed(
+    recordings: Recordings, judge: StudiedJudge, labels_name: str, scale: Scale
+) -> frozenset[str]:
+    """Return the ids of the confirmations. A random draw needs them, or it would be too hard."""
+    labels = find_labels(recordings.store, labels_name, Selection())
+    if not labels.corrections:
+        return frozenset()
+    try:
+        sample = Sample.on(scale, Sight.of(judge.scorer).narrow(labels))
+        cases = recorded_sample(recordings, judge, sample).cases
+    except InputError:
+        # No label can be held against a verdict yet.
+        return frozenset()
+    return frozenset(case.id for case in cases if case.picked == CONFIRMATION)
 
 
 def with_picks_of(evaluated: Sequence[Case], cases: Sequence[Case]) -> list[Case]:

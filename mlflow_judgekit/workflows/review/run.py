@@ -22,6 +22,7 @@ from mlflow_judgekit.study.asking import criteria_of_rubric, latest_version, sca
 from mlflow_judgekit.study.draws import RUN_KIND
 from mlflow_judgekit.study.job import Job
 from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.recorded.labelled import confirmed
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.tracking.links import queue_url
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
@@ -139,6 +140,8 @@ def review(
         # This also finds out, before any call, whether the store has review queues.
         waiting = Waiting(store, stored_name(name, kind), queue)
         search = replace(search, is_waiting=waiting.is_anywhere)
+        if recordings and pick == RANDOM:
+            search = replace(search, confirmed=confirmed(recordings, sides.judges[0], name, scale))
         shown = [judge.scorer for judge in latest_version(name) or sides.judges[:1]]
         target = _Queue(
             search, waiting, pick, kind, queue, reviewers, grant_access, also, shown, recorded
