@@ -87,7 +87,15 @@ class ImportedLabels(LabelSet):
     def _unread_columns(self) -> Iterator[Message]:
         """A column under an unknown header becomes a tag, which no judge or writer reads."""
         tags = ", ".join(map(repr, sorted({key for case in self.examples for key in case.tags})))
-        if missing := [case.shown_id for case in self.examples if case.inputs is None]:
+        missing = [case.shown_id for case in self.examples if case.inputs is None]
+        if tags and len(missing) == len(self.examples):
+            yield Message(
+                "No case has inputs. If one of the columns kept as tags ({tags}) holds them, name "
+                "it with --inputs (inputs= in Python). Delete these traces first, or both will "
+                "count.",
+                tags=tags,
+            )
+        elif missing:
             yield plural(
                 "{n:,} case ({id}) has no question, so a judge is shown only its reply.",
                 "{n:,} cases, such as {id}, have no question, so a judge is shown only their "
@@ -197,7 +205,8 @@ def _reused_ids(
         for key, info in infos.items()
         if key not in cases and any(found.name == name for found in info.assessments)
     }
-    return tuple(case.case_id for case in cases.values() if case.case_id and case.case_id in others)
+    ids = dict.fromkeys(case.case_id for case in cases.values())
+    return tuple(case_id for case_id in ids if case_id and case_id in others)
 
 
 class _Importer:

@@ -74,8 +74,8 @@ def score(
         max_calls: A hard limit on calls of the judge, with retries but not 429s. One call of
             an agent, a built-in judge, an ensemble or your own code may make several requests.
         **options: With `data`, the columns `inputs`, `outputs`, `expectations` and `id`, and the
-            file's `encoding` or `sheet`. Without it, `tags`, `since`, `until`, `filter_string` and
-            `limit`, which choose among the traces.
+            file's `encoding`, `sheet` or `quoting`. Without it, `tags`, `since`, `until`,
+            `filter_string` and `limit`, which choose among the traces.
 
     Returns:
         `Scores`, whose `answers` each have a `status` of "pass" or "review", and their scores.
