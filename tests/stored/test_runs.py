@@ -148,3 +148,10 @@ def test_an_alignment_is_compared_from_its_run_with_calls_only_for_new_labels(st
     assert (result.decision, result.basis) == ("better", "pooled")
     assert (result.baseline_judge.version, result.candidate_judge.version) == (1, 2)
     assert len(endpoint.calls) == 2 * (result.n - 12)
+
+
+@pytest.mark.parametrize("judge", ["refund@1", "refund@2", "chat@1", "tone@1"])
+def test_a_stored_evaluation_is_a_reference_for_watch(stored, judge):
+    result = jk.watch(judge)
+    assert (result.judge_check.status, result.drifted) == ("unchanged", False)
+    assert not result.model_changed

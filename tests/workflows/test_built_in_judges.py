@@ -166,6 +166,15 @@ def test_each_chunk_is_graded_on_its_own_label(experiment, endpoint):
     assert len(endpoint.calls) == calls
 
 
+def test_a_judge_of_chunks_is_watched_on_each_chunk(experiment, endpoint):
+    endpoint.script = script
+    label(["yes", "no", "no"], retrieval(0))
+    judge = RetrievalRelevance(model=MODEL)
+    kappa = jk.evaluate(judge, repeats=1).kappa
+    result = jk.watch(judge)
+    assert (result.drifted, result.calls, result.judge_check.kappa_after) == (False, 3, kappa)
+
+
 def test_a_table_holds_one_chunk_in_each_row(experiment, endpoint):
     endpoint.script = script
     rows = [replace(c, inputs=f"Q{i // 2}") for i, c in enumerate(graded.examples(6, wrong=2))]

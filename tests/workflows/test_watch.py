@@ -5,7 +5,7 @@ import shlex
 
 import mlflow
 import pytest
-from mlflow.genai import make_judge
+from mlflow.genai import make_judge, scorer
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.case import Case, Label
@@ -333,3 +333,37 @@ def test_the_judge_is_read_as_in_the_reference_with_no_option(
     assert result.drifted
     assert judgekit(*next_command(result)).exit_code == 0
     assert not jk.watch("tone").drifted
+
+
+def test_conversations_are_watched_but_cannot_be_queued(model):
+    judge = jk.policy_judge("tone", ["Be kind."], model="openai:/m", fields=["conversation"])
+    hello = {"role": "user", "content": "返金して"}
+    rows = [
+        {
+            "messages": [hello, {"role": "assistant", "content": c.outputs}],
+            "label": c.labels[0].value,
+        }
+        for c in graded.examples(right=24)
+    ]
+    jk.evaluate(judge, rows[:12], repeats=2)
+    with pytest.raises(jk.InputError, match="--sessions"):
+        jk.watch(judge, top_up=5)
+    model.reverses = {0, 1, 2}
+    result = jk.watch(judge, rows)
+    assert (result.drifted, result.traffic_check.n) == (True, 12)
+    assert "返金して" in result.to_markdown()
+
+
+def test_a_deleted_trace_or_reference_is_no_drift(experiment):
+    @scorer
+    def tone(trace):
+        return "pass" if "<pass>" in trace.data.spans[0].outputs else "fail"
+
+    traces = [labelled_trace(case) for case in graded.examples(right=4)]
+    first, second = (jk.evaluate(tone, repeats=1) for _ in range(2))
+    mlflow.MlflowClient().delete_traces(experiment, trace_ids=traces[:2])
+    result = jk.watch(tone)
+    assert (result.drifted, result.judge_check.n) == (False, 2)
+    assert (result.reference.run_id, result.missing_verdicts[0].count) == (second.run_id, 2)
+    mlflow.delete_run(second.run_id)
+    assert jk.watch(tone).reference.run_id == first.run_id

@@ -8,6 +8,8 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.table import VerdictTable, twins_of
 from mlflow_judgekit.core.verdict import Verdict
+from mlflow_judgekit.judges.built_in import is_per_chunk
+from mlflow_judgekit.labels.chunks import labelled_chunks
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats import drift
 from mlflow_judgekit.study.evaluation import Evaluation
@@ -57,7 +59,11 @@ def _distinct(cases: Sequence[Case]) -> list[Case]:
 
 def batches_of(judge: StudiedJudge, earlier: VerdictTable) -> list[Batch]:
     """Return a batch for each run that may be needed."""
-    return [Batch(judge.scorer, earlier.cases, 1, f"run {run}") for run in range(drift.MAX_RUNS)]
+    cases = earlier.cases
+    if is_per_chunk(judge.scorer):
+        # A stored case has lost the trace that shows the judge its chunk alone.
+        cases = labelled_chunks(list(cases), judge.info.name).examples
+    return [Batch(judge.scorer, cases, 1, f"run {run}") for run in range(drift.MAX_RUNS)]
 
 
 def check_judge(
