@@ -75,6 +75,7 @@ def test_a_steady_judge_takes_one_fresh_call_a_trace_and_a_new_fingerprint_is_no
     assert text(jk.history("tone")).count("big-1.") == 1
     jk.evaluate("tone", graded.examples(right=2), repeats=1)
     assert [entry.model_changed for entry in jk.history("tone").evaluations] == [False, True]
+    assert "the provider reported big-2, fp_b." in text(jk.history("tone"))
 
 
 def test_drift_is_shown_logged_marked_and_accepted_only_by_evaluate(judgekit, model):

@@ -40,6 +40,13 @@ def _document(result: History) -> d.Document:
     if any(entry.labels_changed for entry in entries):
         note = Message("Kappas on either side of a change of labels cannot be compared.")
         blocks.append(d.Note(note))
+    if changed := [entry for entry in entries if entry.model_changed or entry.fingerprint_changed]:
+        note = Message(
+            "In the evaluation of {date}, the provider reported {names}.",
+            date=changed[-1].date[:10],
+            names=", ".join([*changed[-1].reported.models, *changed[-1].reported.fingerprints]),
+        )
+        blocks.append(d.Note(note))
     return d.Document(title, [*blocks, _table(entries), *watch_blocks(result)])
 
 
@@ -53,6 +60,7 @@ def _timeline(result: History) -> tuple[list[d.Point], list[tuple[str, int]]]:
             names = {
                 Message("labels changed"): event.labels_changed,
                 Message("model changed"): event.model_changed,
+                Message("new fingerprint"): event.fingerprint_changed and not event.model_changed,
             }
             marks += [(name, len(points) - 1) for name, applies in names.items() if applies]
         elif drift := new_drift(event, result.watches):
