@@ -18,6 +18,7 @@ _ADAPTERS = "mlflow.genai.judges.adapters"
 _DATABRICKS = "mlflow.utils.databricks_utils"
 _PARSING = "mlflow.genai.judges.utils.parsing_utils"
 _STRIP = "_strip_markdown_code_blocks"
+_METRICS = "mlflow.entities.trace_metrics"
 _MODEL_UTILS = "mlflow.metrics.genai.model_utils"
 
 # Our name for each part, then its module and its name there. An empty name is the module itself.
@@ -40,6 +41,9 @@ PRIVATE_NAMES = {
     "strip_code_blocks": (_PARSING, _STRIP),
     "structured_reply_reader": ("mlflow.genai.judges.utils.invocation_utils", _STRIP),
     # The parts of tracking.
+    "AggregationType": (_METRICS, "AggregationType"),
+    "MetricAggregation": (_METRICS, "MetricAggregation"),
+    "MetricViewType": (_METRICS, "MetricViewType"),
     "TracingClient": ("mlflow.tracing.client", "TracingClient"),
     "active_experiment_id": ("mlflow.tracking.fluent", "_get_experiment_id"),
     "artifact_repository": (

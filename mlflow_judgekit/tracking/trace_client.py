@@ -8,7 +8,6 @@ from typing import Any
 
 import mlflow
 from mlflow.entities import Assessment, Span, Trace, TraceInfo
-from mlflow.entities.trace_metrics import AggregationType, MetricAggregation, MetricViewType
 from mlflow.exceptions import MlflowException
 
 from mlflow_judgekit.core.errors import StoreError
@@ -48,8 +47,12 @@ class TraceClient:
 
     def assessment_names(self, experiment_ids: Sequence[str]) -> set[str] | None:
         """Return the name of every valid assessment, or None if this store cannot list them."""
-        count, by = [MetricAggregation(AggregationType.COUNT)], "assessment_name"
-        query = (list(experiment_ids), MetricViewType.ASSESSMENTS, "assessment_count", count, [by])
+        parts = list(map(compat.find, ("MetricAggregation", "AggregationType", "MetricViewType")))
+        if None in parts:
+            return None
+        aggregation, kinds, views = parts
+        count, by = [aggregation(kinds.COUNT)], "assessment_name"
+        query = (list(experiment_ids), views.ASSESSMENTS, "assessment_count", count, [by])
         try:
             points = _if_implemented(self._part("count_traces"), *query, max_results=_MAX_NAMES)
         except MlflowException:
