@@ -26,6 +26,7 @@ Moment = datetime | date | timedelta | str
 
 # The most that a server returns for one search.
 PAGE = 500
+_LARGEST_PAGE = 8_000
 # Fewer traces than this are quicker to look up one by one than to search for.
 _FEWEST_TO_SEARCH = 5
 SPANS_LOCATION = "mlflow.trace.spansLocation"
@@ -141,13 +142,13 @@ class TraceStore:
             finished[key] = found
 
     def _search(self, selection: Selection, *hints: str) -> Iterator[TraceInfo]:
-        clauses, token, seen = selection.clauses(), None, set()
+        clauses, token, seen, size = selection.clauses(), None, set(), PAGE
         while True:
             try:
                 page = self.client.public.search_traces(
                     locations=self.locations,
                     filter_string=" AND ".join([*hints, *clauses]) or None,
-                    max_results=PAGE,
+                    max_results=size,
                     page_token=token,
                     include_spans=False,
                 )
@@ -176,6 +177,8 @@ class TraceStore:
                     yield trace.info
             if not (token := page.token):
                 return
+            # A database applies the filter to all traces for each page, so fewer pages are quicker.
+            size = PAGE if self._is_remote else min(2 * size, _LARGEST_PAGE)
 
     def _may_be_refused_filter(self, error: MlflowException) -> bool:
         # Databricks reports any error inside a long-running search as an internal one.

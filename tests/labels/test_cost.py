@@ -24,7 +24,7 @@ def reads(monkeypatch):
 
     def counted_search(*args, **options):
         found, token = search(*args, **options)
-        counts["searched"] += len(found)
+        counts.update(searched=len(found), pages=1)
         return found, token
 
     def counted_fetch(*args, **options):
@@ -60,6 +60,13 @@ def test_sessions_are_found_without_reading_all_other_traffic(
     turns = {name: [info.request_time for info in infos] for name, infos in found.items()}
     assert turns == {name: [n, n + 4] for n, name in enumerate(wanted)}
     assert reads["searched"] <= (25 if others else 10)
+
+
+def test_a_databases_pages_grow_and_miss_nothing(experiment, reads, monkeypatch):
+    monkeypatch.setattr(traces, "PAGE", 2)
+    store = store_with_turns(experiment, "a" * 29)
+    assert [info.request_time for info in store.search(Selection())] == list(range(29))[::-1]
+    assert reads["pages"] == 4
 
 
 def test_a_search_is_remembered_only_whole_and_only_while_reading(experiment, reads):
