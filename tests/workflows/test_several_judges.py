@@ -166,12 +166,11 @@ def test_it_registers_as_one_judge_that_mlflow_runs_and_we_load_back(
     assert [each.measured for each in measured.values()] == [True, False]
 
 
-def test_reviewers_are_asked_for_one_criterion_on_its_own_scale(experiment):
+@pytest.mark.parametrize("name", ["faq", "faq_accuracy"])
+def test_reviewers_are_asked_for_each_criterion_on_its_own_scale(experiment, name):
     one_call().register()
     jk.import_labels([{"inputs": "Q", "outputs": "A", "label": None}], "faq_accuracy")
-    with pytest.raises(jk.InputError, match="such as 'faq_accuracy'"):
-        jk.review("faq")
-    jk.review("faq_accuracy")
+    jk.review(name)
     question = label_schemas.get_label_schema("faq_accuracy", experiment_id=experiment).input
     assert "5" in repr(question)
     assert "PassFail" not in repr(question)
