@@ -98,3 +98,17 @@ def test_a_wrong_token_or_no_experiment_is_one_clear_error(workspace, monkeypatc
     assert refused.exit_code == 2
     assert "Invalid access token" in refused.stderr
     assert "expired-secret" not in refused.stderr
+
+
+@pytest.mark.parametrize("unity_catalog", [False, True])
+def test_a_routed_row_is_stored_with_its_score(workspace, monkeypatch, unity_catalog):
+    experiment = workspace.create_experiment(unity_catalog=unity_catalog)
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", experiment)
+    workspace.endpoint.script = lambda call: "fail"
+    judge = jk.policy_judge(NAME, rules=["Refund in time."], model="databricks:/judge")
+    result = jk.score(judge, [{"inputs": "Refund?", "outputs": "No."}])
+    (info,), _ = workspace.store.search_traces(
+        locations=[experiment], filter_string=f"run_id = '{result.run_id}'"
+    )
+    assert result.queued == 1
+    assert [(a.name, a.value) for a in info.assessments] == [(f"{NAME}_score", "fail")]
