@@ -11,6 +11,8 @@ def encodable(value: Any) -> Any:
 
     JSON allows such a half, and a model that is cut off leaves one. No file or store accepts it.
     """
+    if value is None or (isinstance(value, str) and value.isascii()):
+        return value
     if isinstance(value, str) and _SURROGATE.search(value):
         paired = value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
         return paired.encode("utf-8", "backslashreplace").decode()

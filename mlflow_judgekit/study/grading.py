@@ -29,6 +29,7 @@ from mlflow_judgekit.study.score_scale import ScoreScale
 from mlflow_judgekit.tracking.runs import Run
 
 NO_ANSWER = Message("The app gave no answer.")
+_UNANSWERED = (Verdict(error=NO_ANSWER),)
 
 
 class Grader:
@@ -227,9 +228,9 @@ class Grades:
         ]
 
     def _verdicts(self, case: Case) -> dict[str, Verdict]:
-        row_id, unanswered = self.grader.row_id(case), [Verdict(error=NO_ANSWER)]
+        row_id = self.grader.row_id(case)
         columns = zip(self.grader.judges, self.table.columns, strict=True)
-        return {name: column.verdicts.get(row_id, unanswered)[0] for name, column in columns}
+        return {name: column.verdicts.get(row_id, _UNANSWERED)[0] for name, column in columns}
 
 
 def brief(score: float) -> str:

@@ -64,9 +64,10 @@ def feedback_name(judge: str, suffix: str) -> str:
 
 def shown_in_comparison(cases: Iterable[Case]) -> set[str]:
     """Return the ids of the traces that MLflow's comparison of runs shows: the newest 1,000."""
-    traces = {(case.timestamp_ms or 0, case.trace_id) for case in cases if case.trace_id}
-    newest = sorted(traces, key=lambda trace: (-trace[0], trace[1]))[:_SHOWN_IN_COMPARISON]
-    return {trace_id for _, trace_id in newest}
+    times = {case.trace_id: case.timestamp_ms for case in cases if case.trace_id}
+    dated = sorted((-moment, key) for key, moment in times.items() if moment is not None)
+    # A trace whose time is not known may be among the newest.
+    return times.keys() - {key for _, key in dated[_SHOWN_IN_COMPARISON:]}
 
 
 class TraceFeedback:

@@ -106,7 +106,8 @@ def test_only_a_server_that_is_far_behind_omits_older_traces(
     monkeypatch.setenv("JUDGEKIT_FEEDBACK", setting)
     ids = traces(experiment, older + 4)
     cases = [Case(key, trace_id=key, timestamp_ms=moment) for moment, key in enumerate(ids)]
-    shown = writer.shown_in_comparison([*cases, Case("a row of a file")])
+    shown = writer.shown_in_comparison([*cases, Case("a row"), Case("b", trace_id="undated")])
+    assert shown == {*ids[-4:], "undated"}
     with logged_run("evaluation", "x") as run, TraceFeedback(run, "a", shown) as feedback:
         caught_up = threading.Event()
         feedback._pool.submit(caught_up.wait, 30)
