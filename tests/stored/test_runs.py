@@ -143,11 +143,14 @@ def test_another_kind_of_run_is_named_when_it_is_taken_for_an_evaluation(stored,
         jk.load_evaluation(stored.id(name))
 
 
-def test_an_alignment_is_compared_from_its_run_with_calls_only_for_new_labels(stored, endpoint):
+def test_an_alignment_is_compared_from_its_run_with_calls_for_new_labels_and_a_recheck(
+    stored, endpoint
+):
     result = jk.compare(stored.id("alignment"), repeats=1)
     assert (result.decision, result.basis) == ("better", "pooled")
     assert (result.baseline_judge.version, result.candidate_judge.version) == (1, 2)
-    assert len(endpoint.calls) == 2 * (result.n - 12)
+    # The decision rests on the 12 held-out verdicts too, so each judge is rechecked on them once.
+    assert len(endpoint.calls) == 2 * (result.n - 12) + 2 * 12
 
 
 @pytest.mark.parametrize("judge", ["refund@1", "refund@2", "chat@1", "tone@1"])
