@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 import click
 
 from mlflow_judgekit.cli.files import LABEL_FILE, label_file_options
+from mlflow_judgekit.cli.output import full_option, html_option, print_report, saving_page
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.dry_run import stop_if_dry_run
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 repeats_option = click.option(
     "--repeats", type=click.IntRange(1), default=5, show_default=True, help="Runs of each judge."
 )
@@ -92,6 +92,12 @@ def stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
+def json_option(command: F) -> F:
+    """Add the options that say how `show` gives the result. The command gets only `as_json`."""
+    as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+    return stacked(as_json, full_option, html_option)(command)
+
+
 def _tags(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str] | None:
     if bad := [pair for pair in pairs if "=" not in pair]:
         raise click.BadParameter(f"write it as KEY=VALUE, not {bad[0]!r}.")
@@ -144,6 +150,11 @@ def dry_run_option(command: F) -> F:
 
 def show(result: "Result", as_json: bool) -> None:
     stop_if_dry_run()
+    with saving_page(result) as saved:
+        _print(result, as_json, saved)
+
+
+def _print(result: "Result", as_json: bool, saved: str | None) -> None:
     if as_json:
         text = json.dumps(
             encodable(result.to_dict()), ensure_ascii=False, allow_nan=False, indent=2
@@ -151,7 +162,7 @@ def show(result: "Result", as_json: bool) -> None:
         # JSON is UTF-8, whatever the terminal's encoding is.
         click.echo(text.encode())
     else:
-        result.show()
+        print_report(result, saved)
 
 
 def fail(message: str, exit_code: int) -> NoReturn:

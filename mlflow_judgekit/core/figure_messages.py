@@ -1,8 +1,9 @@
 """The figures in plain words: each `summary`, each `reason`, and why a figure is undefined."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.outcomes import LabelCount, Outcome, count_for
 from mlflow_judgekit.core.scale import FAIL, PASS, Scale, Value
 
 # The mean number of traces in a run, by people's label and the judge's verdict (None for none).
@@ -39,6 +40,7 @@ LOST_ON_SHARED_TRACES = Message(
 
 def agreement_summary(
     confusion: Confusion,
+    outcomes: Sequence[Outcome],
     scale: Scale,
     repeats: int,
     kappa: float | None,
@@ -52,11 +54,13 @@ def agreement_summary(
             scale=scale,
         )
     if scale.kind == "pass_fail":
-        sentences = [_on_failures(confusion), _on_passes(confusion)]
+        sentences = [_on_failures(count_for(outcomes, FAIL)), _on_passes(count_for(outcomes, PASS))]
     else:
-        sentences = [_on_all(confusion)]
-    if repeats > 1:
-        sentences.append(Message("That is the average of {runs:,} runs.", runs=repeats))
+        sentences = [_on_all(count_for(outcomes))]
+    if confusion != {(each.human, each.judge): each.count for each in outcomes} and repeats > 1:
+        sentences.append(Message("A reply counts by the majority of {runs:,} runs.", runs=repeats))
+    if any(outcome.tie for outcome in outcomes):
+        sentences.append(Message("A tie between runs counts as a mistake."))
     if missing is None:
         missing = round(repeats * sum(n for (_, judge), n in confusion.items() if judge is None))
     if missing:
@@ -92,53 +96,48 @@ def counted_as_wrong(summary: str, calls: int) -> Message:
     return joined(summary, note if calls else None)
 
 
-def _on_failures(confusion: Confusion) -> Message | None:
-    if not (total := _labelled(confusion, FAIL)):
+def _on_failures(count: LabelCount) -> Message | None:
+    if not count.total:
         return None
-    caught = confusion.get((FAIL, FAIL), 0)
     marked = plural(
         "Reviewers marked {n:,} reply as a failure.",
         "Reviewers marked {n:,} replies as failures.",
-        n=total,
+        n=count.total,
     )
-    if not caught:
-        return joined(marked, Message("The judge caught no failure."))
-    if caught == total:
-        return joined(marked, Message("The judge missed none."))
-    missed = _rounded(total - caught, total)
-    return joined(marked, Message("The judge missed {missed:,} of them.", missed=missed))
+    if not count.wrong:
+        missed = Message("The judge missed none.")
+    elif count.wrong == count.total:
+        missed = Message("The judge caught no failure.")
+    else:
+        missed = Message("The judge missed {missed:,} of them.", missed=count.wrong)
+    return joined(marked, missed if count.judged else None, _unanswered(count))
 
 
-def _on_passes(confusion: Confusion) -> Message | None:
-    if not (total := _labelled(confusion, PASS)):
+def _on_passes(count: LabelCount) -> Message | None:
+    if not count.total:
         return None
-    return plural(
-        "Reviewers passed {n:,} reply, and the judge passed {kept:,}.",
-        "Reviewers passed {n:,} replies, and the judge passed {kept:,} of them.",
-        n=total,
-        kept=_rounded(confusion.get((PASS, PASS), 0), total),
+    passed = plural(
+        "Reviewers passed {n:,} reply.", "Reviewers passed {n:,} replies.", n=count.total
     )
+    rejected = Message("The judge rejected none.")
+    if count.wrong:
+        rejected = Message("The judge rejected {rejected:,} of them.", rejected=count.wrong)
+    return joined(passed, rejected if count.judged else None, _unanswered(count))
 
 
-def _on_all(confusion: Confusion) -> Message:
-    total = round(sum(confusion.values()))
-    agreed = sum(count for (human, judge), count in confusion.items() if human == judge)
-    return plural(
+def _on_all(count: LabelCount) -> Message:
+    agreed = plural(
         "The judge agreed with people on {agreed:,} of {n:,} reply.",
         "The judge agreed with people on {agreed:,} of {n:,} replies.",
-        n=total,
-        agreed=_rounded(agreed, total),
+        n=count.total,
+        agreed=count.right,
     )
+    return joined(agreed, _unanswered(count))
 
 
-def _labelled(confusion: Confusion, label: Value) -> int:
-    return round(sum(count for (human, _), count in confusion.items() if human == label))
-
-
-def _rounded(mean: float, total: int) -> float:
-    """Round a mean over runs to whole replies, unless that would wrongly say none or all."""
-    mean = round(mean, 3)
-    return round(mean) if mean == round(mean) or 0 < round(mean) < total else mean
+def _unanswered(count: LabelCount) -> Message | None:
+    sentence = Message("The judge gave no verdict on {n:,} of them.", n=count.unanswered)
+    return sentence if count.unanswered else None
 
 
 def comparison_summary(

@@ -6,11 +6,12 @@ from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.scale import Value
 from mlflow_judgekit.report.document import Cell, Note, Table
 from mlflow_judgekit.report.figures import estimate
-from mlflow_judgekit.report.text import DASH, NO_VERDICT, Numeric, number, percent
+from mlflow_judgekit.report.text import DASH, number, percent
 from mlflow_judgekit.stats import Agreement, Slice
 
 # With more classes than this, the confusion table lists pairs instead of drawing a square.
 _MAX_SQUARE = 11
+_UNDECIDED = {True: Message("Runs tie"), False: Message("No verdict")}
 
 
 def raw_agreement_note(agreement: Agreement) -> Note:
@@ -43,7 +44,8 @@ def raw_agreement_note(agreement: Agreement) -> Note:
             grouped if agreement.groups < agreement.n else None,
             missing if agreement.error_rate else None,
             unlabelled if agreement.unlabelled else None,
-        )
+        ),
+        minor=not agreement.unlabelled,
     )
 
 
@@ -74,39 +76,48 @@ def stability_note(agreement: Agreement) -> Note:
 
 
 def confusion_table(agreement: Agreement) -> Table:
-    means = {(cell.human, cell.judge): cell.count for cell in agreement.confusion}
     title = Message("What people said, and what the judge said")
-    averaged = Message("Traces, on average over {runs:,} runs.", runs=agreement.repeats)
-    caption = joined(averaged if agreement.repeats > 1 else None, _own_words(agreement))
-
-    def traces(human: Value, judge: Value | None) -> Cell:
-        return Numeric(f"{means.get((human, judge), 0):,.2f}".rstrip("0").rstrip("."))
-
-    used = {value for pair in means for value in pair}
+    by_majority = Message("Traces, each by the majority of {runs:,} runs.", runs=agreement.repeats)
+    caption = joined(by_majority if agreement.repeats > 1 else None, _own_words(agreement))
+    outcomes = agreement.outcomes
+    used = {value for each in outcomes for value in (each.human, each.judge)}
     classes = [c for c in agreement.scale.classes if c in used or agreement.scale.is_two_sided]
     if len(classes) > _MAX_SQUARE:
         listed = [
-            (human, NO_VERDICT if judge is None else judge, traces(human, judge))
-            for human, judge in sorted(means, key=lambda pair: -means[pair])
+            (each.human, _UNDECIDED[each.tie] if each.judge is None else each.judge, each.count)
+            for each in sorted(outcomes, key=lambda each: -each.count)
         ]
         headings = Message("People"), Message("Judge"), Message("Traces")
-        return Table(title, headings, listed, caption)
-    verdicts: list[Value | None] = [*classes, *([None] if None in used else [])]
-    columns = [
-        Message("No verdict") if verdict is None else Message("Judge: {verdict}", verdict=verdict)
-        for verdict in verdicts
-    ]
-    rows = [
-        [Message("People: {label}", label=human), *(traces(human, v) for v in verdicts)]
+        return Table(title, headings, listed, caption, minor=True)
+    columns: dict[tuple[Value | None, bool], str] = {
+        (verdict, False): Message("Judge: {verdict}", verdict=verdict) for verdict in classes
+    }
+    columns |= {(None, each.tie): _UNDECIDED[each.tie] for each in outcomes if each.judge is None}
+    counts = {(each.human, each.judge, each.tie): each.count for each in outcomes}
+    rows: list[list[Cell]] = [
+        [
+            Message("People: {label}", label=human),
+            *(counts.get((human, *column), 0) for column in columns),
+        ]
         for human in classes
     ]
-    return Table(title, ["", *columns], rows, caption)
+    return Table(title, ["", *columns.values()], rows, caption, minor=True)
 
 
 def _own_words(agreement: Agreement) -> Message | None:
     if not (answers := agreement.scale.answers):
         return None
     return Message("Here {good!r} is a pass, and {bad!r} a fail.", bad=answers[0], good=answers[1])
+
+
+def has_weak_slice(slices: Sequence[Slice], whole: Agreement) -> bool:
+    """Say whether the judge is clearly weaker on some slice than on all the traces."""
+    for part in slices:
+        pairs = [(part.agreement_high, whole.agreement)]
+        pairs += [(part.decisive.high, whole.decisive.value)] if _has_kappa(part) else []
+        if any(high is not None and usual is not None and high < usual for high, usual in pairs):
+            return True
+    return False
 
 
 def slices_table(slices: Sequence[Slice]) -> Table:
@@ -117,7 +128,7 @@ def slices_table(slices: Sequence[Slice]) -> Table:
             percent(part.agreement),
             estimate(*part.decisive) if _has_kappa(part) else DASH,
         )
-        for part in sorted(slices, key=lambda part: (part.tag, part.agreement or 0))
+        for part in sorted(slices, key=lambda part: (part.agreement or 0, part.tag))
     ]
     small = Message("* Too few traces to conclude much.")
     no_kappa = Message("{dash} Kappa needs verdicts, and labels of two kinds.", dash=DASH)

@@ -1,4 +1,7 @@
-"""The document model. Every string in it is plain text, which each renderer escapes."""
+"""The document model. Every string in it is plain text, which each renderer escapes.
+
+A block that is `minor` is of secondary interest, so it is the last to get room on one screen.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +19,13 @@ class Link:
 
 
 @dataclass(frozen=True)
+class KeyFigure:
+    label: str
+    value: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
 class Headline:
     """The conclusion in plain words, and what to do next."""
 
@@ -25,11 +35,19 @@ class Headline:
     # A command that takes the step, kept on one line so that it can be copied.
     command: str = ""
 
+    # The reader's question with its short answer, which stands above the text.
+    answer: str = ""
+    # Figures that the report also gives in words, and that a page shows large.
+    key_figures: Sequence[KeyFigure] = ()
+
 
 @dataclass(frozen=True)
 class Note:
+    """A sentence or two. Unless it is minor, it is taken for a caveat and is always shown."""
+
     text: str
     link: Link | None = None
+    minor: bool = False
 
 
 # A column of numbers, or of `text.Numeric` cells, is aligned to the right.
@@ -48,16 +66,58 @@ class Table:
     whole: str = ""
     # Columns that a terminal leaves out when it is too narrow for them.
     optional: Sequence[str] = ()
-    # Of secondary interest, so a terminal gives it a few lines only.
     minor: bool = False
-    # A terminal keeps the line breaks in its cells, which it otherwise joins to save room.
-    keeps_lines: bool = False
+    # For a table that holds a caveat: what is said in its place if one screen has no room for it.
+    gist: str = ""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One of a case's texts, such as its question, its reply or a message of a conversation."""
+
+    label: str
+    text: str
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What a person or a judge said of a case."""
+
+    who: str
+    verdict: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Card:
+    link: Link
+    passages: Sequence[Passage]
+    opinions: Sequence[Opinion]
+
+
+@dataclass(frozen=True)
+class CardGroup:
+    cards: Sequence[Card]
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Cards:
+    """A list of cases, in one group or under several titles. `whole` is as for a table."""
+
+    title: str
+    groups: Sequence[CardGroup]
+    caption: str = ""
+    whole: str = ""
+    minor: bool = False
 
 
 @dataclass(frozen=True)
 class Code:
     title: str
     text: str
+    minor: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +125,7 @@ class Diff:
     title: str
     before: str
     after: str
+    minor: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,6 +164,7 @@ class IntervalFigure:
     axis: str | AxisTitle
     rows: Sequence[Interval]
     references: Sequence[tuple[str, float]] = ()
+    minor: bool = False
 
 
 @dataclass(frozen=True)
@@ -128,9 +190,10 @@ class PointFigure:
     diagonal: bool = False
     # Labelled vertical lines, each at the point with that index.
     marks: Sequence[tuple[str, int]] = ()
+    minor: bool = False
 
 
-Block = Headline | Note | Table | Code | Diff | IntervalFigure | PointFigure
+Block = Headline | Note | Table | Cards | Code | Diff | IntervalFigure | PointFigure
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,19 @@
 """Documents as HTML. Charts are inline SVG, so the reader's browser supplies the fonts."""
 
 from functools import cache, partial
+from itertools import groupby
 from typing import Any
 
 import jinja2
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
-from mlflow_judgekit.report import figures, phrases, text
-from mlflow_judgekit.report.document import Document
+from mlflow_judgekit.report import cards, figures, phrases, text
+from mlflow_judgekit.report.document import Diff, Document, Link
+
+# Every page says this near its start, so that it can be told from a file of the user's.
+SIGNATURE = '<meta name="generator" content="mlflow-judgekit">'
+# A text that is wider or has more lines is folded.
+_LONG_TEXT_CELLS, _LONG_TEXT_LINES = 520, 7
 
 
 def to_html(document: Document) -> str:
@@ -21,15 +27,27 @@ def to_fragment(document: Document) -> str:
 
 
 def _render(document: Document, *, page: bool) -> str:
-    fit = partial(text.fit_on_page, document=document)
-    template = _environment().get_template("document.html")
-    return text.printable(template.render(document=document, page=page, fit=fit))
+    html = (
+        _environment()
+        .get_template("document.html")
+        .render(
+            document=document,
+            page=page,
+            fit=partial(text.fit_on_page, document=document),
+            fit_cards=partial(cards.fit_cards_on_page, document=document),
+        )
+    )
+    return text.printable(html)
 
 
-def _clip(label: str, cells: int) -> str:
-    """Cut a chart's label to a width, in which a Japanese character counts twice."""
-    label = " ".join(str(label).split())
-    return label if cell_len(label) <= cells else set_cell_size(label, cells - 1).rstrip() + "…"
+def _is_long(passage: str) -> bool:
+    return cell_len(passage) > _LONG_TEXT_CELLS or passage.count("\n") >= _LONG_TEXT_LINES
+
+
+def _diff_runs(diff: Diff) -> list[tuple[str, list[str]]]:
+    """Return each run of added, removed or unchanged lines after its sign."""
+    runs = groupby(text.diff_lines(diff), key=lambda pair: pair[0])
+    return [(sign, [line for _, line in run]) for sign, run in runs]
 
 
 @cache
@@ -43,11 +61,14 @@ def _environment() -> jinja2.Environment:
     )
     helpers: dict[str, Any] = {
         "kind": lambda block: type(block).__name__,
+        "Link": Link,
         "address": text.address,
-        "diff_lines": text.diff_lines,
+        "diff_runs": _diff_runs,
+        "is_long": _is_long,
+        "signature": SIGNATURE,
         "figures": figures,
         "phrases": phrases,
-        "clip": _clip,
+        "clip": text.clip,
         "width": cell_len,
         "widest": lambda labels: max(map(cell_len, labels), default=0),
     }

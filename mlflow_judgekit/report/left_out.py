@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.report.document import Block, Table
 
@@ -10,4 +10,6 @@ from mlflow_judgekit.report.document import Block, Table
 def skipped_blocks(skipped: Sequence[Skipped]) -> list[Block]:
     rows = [(skip.cause, skip.count, skip.remedy) for skip in skipped]
     columns = Message("Cause"), Message("Count"), Message("What to do")
-    return [Table(Message("Left out"), columns, rows)] if rows else []
+    causes = (Message("{cause} ({n:,})", cause=skip.cause, n=skip.count) for skip in skipped)
+    gist = Message("Left out: {causes}.", causes=joined(*causes, separator="; "))
+    return [Table(Message("Left out"), columns, rows, gist=gist)] if rows else []

@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 from mlflow_judgekit.report import phrases
+from mlflow_judgekit.report.cards import FittedCards, fit_cards_on_page
 from mlflow_judgekit.report.document import (
     Block,
+    Card,
+    Cards,
     Code,
     Diff,
     Document,
@@ -16,7 +19,14 @@ from mlflow_judgekit.report.document import (
     Table,
 )
 from mlflow_judgekit.report.figures import as_table
-from mlflow_judgekit.report.text import FittedTable, address, diff_lines, fit_on_page, printable
+from mlflow_judgekit.report.text import (
+    DASH,
+    FittedTable,
+    address,
+    diff_lines,
+    fit_on_page,
+    printable,
+)
 
 # Entities where some renderer, such as the one for MLflow's run descriptions, ignores a backslash.
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "&#96;", "$": "&#36;", "\\": "&#92;"}
@@ -39,17 +49,38 @@ def _block(block: Block, document: Document) -> str:
         label = f"**{_inline(phrases.NEXT)}**"
         next_step = f"\n\n{label} {_paragraph(block.next_step)}" if block.next_step else ""
         command = f"\n\n{_fenced(printable(block.command), 'text')}" if block.command else ""
-        return (_paragraph(block.text) + next_step + command).strip()
+        answer = f"**{_inline(block.answer.strip())}**\n\n" if block.answer else ""
+        return (answer + _paragraph(block.text) + next_step + command).strip()
     if isinstance(block, Note):
         link = f" {_link(block.link)}" if block.link else ""
         return (_paragraph(block.text) + link).strip()
     if isinstance(block, Code):
         body = _fenced(printable(block.text), "text")
+    elif isinstance(block, Cards):
+        body = _cards(fit_cards_on_page(block, document))
     elif isinstance(block, Diff):
         body = _fenced("\n".join(f"{sign} {line}" for sign, line in diff_lines(block)), "diff")
     else:
         body = _table(fit_on_page(block if isinstance(block, Table) else as_table(block), document))
     return f"## {_inline(block.title)}\n\n{body}" if block.title else body
+
+
+def _cards(shown: FittedCards) -> str:
+    parts = []
+    for group in shown.groups:
+        parts += [f"### {_inline(group.title)}"] if group.title else []
+        parts += map(_card, group.cards)
+    return "\n\n".join([*parts, _paragraph(shown.caption)]).rstrip()
+
+
+def _card(card: Card) -> str:
+    fields = [(part.label, _link(Link(part.text, part.url))) for part in card.passages]
+    fields += [
+        (one.who, " – ".join(map(_inline, filter(None, (one.verdict, one.reason)))))
+        for one in card.opinions
+    ]
+    items = (f"- **{_inline(label)}:** {text}" for label, text in fields if text)
+    return "\n".join([f"#### {_link(card.link) or DASH}", "", *items])
 
 
 def _table(table: FittedTable) -> str:

@@ -16,4 +16,12 @@ def missing_blocks(missing: Sequence[MissingVerdicts]) -> list[Block]:
         (row.judge, joined(row.cause, row.remedy), row.count, f"{row.example_id}: {row.example}")
         for row in missing
     ]
-    return [Table(Message("Missing verdicts"), columns, rows)] if rows else []
+    if not rows:
+        return []
+    commonest = max(missing, key=lambda row: row.count)
+    gist = Message(
+        "Missing verdicts: {n:,}. The commonest cause: {cause}",
+        n=sum(row.count for row in missing),
+        cause=joined(commonest.cause, commonest.remedy),
+    )
+    return [Table(Message("Missing verdicts"), columns, rows, gist=gist)]

@@ -30,14 +30,14 @@ class Rendered:
     def document(self) -> Document:
         return view(self)
 
-    def show(self) -> None:
-        """Print the report, or display it if this is a notebook."""
+    def show(self, full: bool = False) -> None:
+        """Print one screen of the report, or all with `full`. A notebook always displays all."""
         if in_notebook():
             sys.modules["IPython"].display.display(self)
         else:
             from mlflow_judgekit.report.terminal import show
 
-            show(self.document())
+            show(self.document(), full=full)
 
     def to_html(self) -> str:
         """Return the report as one self-contained page."""
@@ -56,12 +56,15 @@ class Rendered:
         return to_fragment(self.document())
 
     def __str__(self) -> str:
+        """Return the whole report, as a log or a file should have it."""
         from mlflow_judgekit.report.terminal import to_text
 
         return to_text(self.document())
 
     def __repr__(self) -> str:
-        return str(self)
+        from mlflow_judgekit.report.terminal import to_text
+
+        return to_text(self.document(), full=False)
 
 
 @dataclass(frozen=True, repr=False)

@@ -19,6 +19,7 @@ from mlflow_judgekit.report.document import (
     Tone,
 )
 from mlflow_judgekit.report.figures import rounded, span
+from mlflow_judgekit.report.opening import mistakes, out_of_judged
 from mlflow_judgekit.report.text import NO_VERDICT, Commands, command, number, percent
 from mlflow_judgekit.stats import Agreement, Ceiling, Comparison, Measure, Slice
 
@@ -71,7 +72,7 @@ def conclusion(
     else:
         tone, finding = "unsure", Message("These labels cannot yet show whether to rely on it.")
         next_step = _label_more(commands, has_disagreements=bool(agreement.disagreements))
-    return Headline(joined(summary, finding, measure_sentence(agreement)), tone, next_step)
+    return Headline(joined(lead, finding, agreement.summary), tone, next_step)
 
 
 def _label_more(commands: Commands, *, has_disagreements: bool) -> Message:
@@ -99,6 +100,16 @@ def measure_sentence(agreement: Agreement) -> Message:
         value=rounded(value),
         interval=span(low, high),
     )
+
+
+def kappa_note(agreement: Agreement) -> list[Block]:
+    """Give what follows a conclusion: kappa, its interval, and how it varies between runs."""
+    if agreement.agreement is None:
+        return []
+    kappa = measure_sentence(agreement)
+    if agreement.decisive.value is None:
+        kappa = joined(Message("Kappa is undefined."), agreement.undefined[agreement.measure])
+    return [Note(joined(kappa, agreement_details.stability_note(agreement).text))]
 
 
 def kappa_interval(label: str, agreement: Agreement) -> Interval:
@@ -134,18 +145,17 @@ def agreement_blocks(
             n=ceiling.n,
         )
         references.append((label, ceiling.kappa))
-    blocks: list[Block] = []
+    blocks: list[Block] = [agreement_details.slices_table(slices)] if slices else []
     if any(row.value is not None for row in rows):
-        blocks.append(IntervalFigure(_AGREEMENT_TITLE, KAPPA_AXIS, rows, references))
-    if agreement.kappa is None and agreement.agreement is not None:
-        blocks.append(Note(joined(Message("Kappa is undefined."), agreement.undefined["kappa"])))
+        # With one row and no reference, the figure only repeats `kappa_note`.
+        is_minor = len(rows) == 1 and not references
+        blocks.append(IntervalFigure(_AGREEMENT_TITLE, KAPPA_AXIS, rows, references, is_minor))
     if agreement.agreement is not None:
         blocks += [
             agreement_details.raw_agreement_note(agreement),
-            agreement_details.stability_note(agreement),
             agreement_details.confusion_table(agreement),
         ]
-    return [*blocks, agreement_details.slices_table(slices)] if slices else blocks
+    return blocks
 
 
 def comparison_headline(
@@ -207,24 +217,28 @@ def comparison_blocks(
 ) -> list[Block]:
     sides = (baseline_name, comparison.baseline), (candidate_name, comparison.candidate)
     rows = [decisive_interval(name, side) for name, side in sides]
-    blocks: list[Block] = [IntervalFigure(_AGREEMENT_TITLE, MEASURE_AXES[comparison.measure], rows)]
+    axis = MEASURE_AXES[comparison.measure]
+    before, after = mistakes(comparison.baseline), mistakes(comparison.candidate)
+    table = [[name, out_of_judged(before[name]), out_of_judged(after[name])] for name in before]
+    shares = {
+        "agreement": Message("Agreement"),
+        "flip_rate": Message("Verdict flips between runs"),
+        "error_rate": Message("No verdict"),
+    }
+    table += [
+        [title, *(percent(side[key]) for _, side in sides)]
+        for key, title in shares.items()
+        if any(side[key] for _, side in sides)
+    ]
+    blocks: list[Block] = [
+        Table("", ("", baseline_name, candidate_name), table),
+        IntervalFigure(_AGREEMENT_TITLE, axis, rows),
+    ]
     if comparison.kappa_delta is not None and comparison.p_value is not None:
         blocks.append(Note(_change(comparison, comparison.p_value)))
     if unanswered := figure_messages.not_answered(comparison.unanswered):
         blocks.append(Note(unanswered))
-    shares = {
-        "agreement": Message("Agreement"),
-        "fails_caught": Message("Failures caught"),
-        "passes_kept": Message("Passes kept"),
-        "flip_rate": Message("Verdict flips between runs"),
-        "error_rate": Message("No verdict"),
-    }
-    table = [
-        [title, *(percent(side[key]) for _, side in sides)]
-        for key, title in shares.items()
-        if any(side[key] if key == "error_rate" else side[key] is not None for _, side in sides)
-    ]
-    return [*blocks, Table("", ("", baseline_name, candidate_name), table)]
+    return blocks
 
 
 def _change(comparison: Comparison, p_value: float) -> Message:
@@ -314,4 +328,4 @@ def usage_note(usage: Usage) -> Note:
                 slow=number(usage.latency_p95),
             )
         )
-    return Note(joined(*sentences))
+    return Note(joined(*sentences), minor=not usage.reused)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.report import phrases
-from mlflow_judgekit.report.document import Cell, Diff, Document, Link, Table
+from mlflow_judgekit.report.document import Cards, Cell, Diff, Document, Link, Table
 
 
 class Numeric(Message):
@@ -20,6 +20,8 @@ class Numeric(Message):
 DASH = Numeric("–")
 NO_VERDICT = Message("no verdict")
 MAX_COLUMNS = 30
+# The most rows or cards of one block, and characters of one cell, that a whole report shows.
+PAGE_ROWS, PAGE_CELL = 200, 600
 # Control characters, line separators, direction overrides, and halves of a surrogate pair.
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -112,6 +114,14 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def clip(text: str, cells: int) -> str:
+    """Cut a text to one line of that width, in which a Japanese character counts twice."""
+    from rich.cells import cell_len, set_cell_size
+
+    line = " ".join(str(text).split())
+    return line if cell_len(line) <= cells else set_cell_size(line, cells - 1).rstrip() + "…"
+
+
 def spell(cell: Cell) -> str:
     if isinstance(cell, Link):
         return printable(cell.text)
@@ -166,9 +176,13 @@ def fit(table: Table, *, rows: int, cell: int, characters: float = math.inf) -> 
 
 
 def fit_on_page(table: Table, document: Document) -> FittedTable:
-    """Cut a table so that the page stays under 2 MB, even at five bytes to a character."""
-    tables = sum(isinstance(block, Table) for block in document.blocks)
-    return fit(table, rows=200, cell=600, characters=min(100_000, 300_000 / max(tables, 1)))
+    return fit(table, rows=PAGE_ROWS, cell=PAGE_CELL, characters=characters_on_page(document))
+
+
+def characters_on_page(document: Document) -> float:
+    """Return each list's share of a page that stays under 2 MB, at five bytes to a character."""
+    lists = sum(isinstance(block, Table | Cards) for block in document.blocks)
+    return min(100_000, 300_000 / max(lists, 1))
 
 
 def _is_numeric(table: Table, column: int, rows: int) -> bool:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlflow_judgekit.core import figure_messages
+from mlflow_judgekit.core.outcomes import Outcome
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import FAIL, PASS, Scale, Value
 from mlflow_judgekit.stats._coding import MISSING, Column, Ints, Labelled, Runs, answered, majority
@@ -82,6 +84,8 @@ class Agreement(Figures):
     scale: Scale
     # The cells that are not empty.
     confusion: Sequence[Cell]
+    # The same in whole traces, each by the majority of its runs. The summary counts these.
+    outcomes: Sequence[Outcome]
     # Traces on which the majority of runs is not with people, the most consistent first.
     disagreements: Sequence[Disagreement]
     # Traces whose usable verdicts differ between runs.
@@ -179,8 +183,11 @@ def agreement_of(labelled: Labelled, votes: Ints, seed: int) -> Agreement:
     }
     measure_name: Measure = "kappa_weighted" if is_weighted else "kappa"
     counts = {(cell.human, cell.judge): cell.count for cell in confusion}
+    outcomes = _outcomes(human, voted, answered(votes), scale)
     return Agreement(
-        summary=figure_messages.agreement_summary(counts, scale, repeats, figures[measure_name]),
+        summary=figure_messages.agreement_summary(
+            counts, outcomes, scale, repeats, figures[measure_name]
+        ),
         n=len(human),
         groups=labelled.group_count,
         unlabelled=labelled.total - len(human),
@@ -193,6 +200,7 @@ def agreement_of(labelled: Labelled, votes: Ints, seed: int) -> Agreement:
         error_rate=float((~used).mean()),
         scale=scale,
         confusion=confusion,
+        outcomes=outcomes,
         disagreements=_listed(labelled, votes, wrong),
         unstable=_listed(labelled, votes, np.flatnonzero(flips)),
         undefined={
@@ -272,6 +280,17 @@ def _confusion(human: Ints, votes: Ints, scale: Scale) -> list[Cell]:
     return [
         Cell(scale.classes[cell // len(names)], names[cell % len(names)], count / votes.shape[1])
         for cell, count in zip(cells.tolist(), counts.tolist(), strict=True)
+    ]
+
+
+def _outcomes(
+    human: Ints, voted: Ints, is_answered: NDArray[np.bool_], scale: Scale
+) -> list[Outcome]:
+    is_tie = is_answered & (voted == MISSING)
+    return [
+        Outcome(cell.human, cell.judge, tie, round(cell.count))
+        for tie, rows in ((False, ~is_tie), (True, is_tie))
+        for cell in _confusion(human[rows], voted[rows, None], scale)
     ]
 
 

@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.case import Case
-from mlflow_judgekit.core.message import Message, plural
-from mlflow_judgekit.core.turns import glimpse
+from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.report import sections
-from mlflow_judgekit.report.document import Block, Cell, Link, Note, Point, PointFigure, Table
+from mlflow_judgekit.report.document import Block, Link, Note, Point, PointFigure
 from mlflow_judgekit.stats import Agreement, Measure
 from mlflow_judgekit.stats.calibration import Calibration
-from mlflow_judgekit.study.listing import JudgedCase, ListedCase
 
-# The most that a cell of a report shows.
-_CONVERSATION_LENGTH = 600
 _BASES = {
     "unseen": Message("These figures rest on the traces that no judge here learned from."),
     "cross_fitted": Message(
@@ -75,50 +71,15 @@ def run_link(run_id: str | None, url: str | None, lead: str = "") -> Note:
     return Note(lead, Link(Message("MLflow run {run_id}", run_id=run_id), url))
 
 
-def case_link(case: JudgedCase) -> Link:
-    marked_id = f"{case.id} *" if case.seen else case.id
-    return Link(marked_id, case.url)
-
-
-def learned_from_caption(cases: Sequence[JudgedCase]) -> str:
-    is_marked = any(case.seen for case in cases)
-    return Message("* The judge learned from this trace.") if is_marked else ""
-
-
-def text_columns(cases: Sequence[ListedCase]) -> tuple[list[Message], list[list[str]]]:
-    """Return the names of the columns that show these cases, ids first, and each case's texts."""
-    if any(case.conversation for case in cases):
-        rows = [[glimpse(case.conversation, _CONVERSATION_LENGTH)] for case in cases]
-        return [Message("Session"), Message("Conversation")], rows
-    names = [Message("Trace"), Message("Question"), Message("Reply")]
-    if any(case.tool_calls for case in cases):
-        rows = [[case.question, case.reply, case.tool_calls] for case in cases]
-        return [*names, Message("Tool calls")], rows
-    return names, [[case.question, case.reply] for case in cases]
-
-
-def case_table(title: str, cases: Sequence[JudgedCase], whole: str) -> list[Block]:
-    """Show each case with both verdicts and both reasons. `whole` says where the rest is."""
-    names, texts = text_columns(cases)
-    columns = (
-        *names,
-        *(Message("People"), Message("Their reason"), Message("Judge"), Message("Its reason")),
-    )
-    rows: list[Sequence[Cell]] = [
-        (
-            case_link(case),
-            *shown,
-            *(case.human, case.human_reason, sections.votes(case.votes), case.judge_reason),
-        )
-        for case, shown in zip(cases, texts, strict=True)
-    ]
-    caption, has_turns = learned_from_caption(cases), any(case.conversation for case in cases)
-    return [Table(title, columns, rows, caption, whole, keeps_lines=has_turns)] if rows else []
-
-
 def calibration_blocks(name: str, figures: Calibration | None) -> list[Block]:
+    """Draw the probabilities only if some of them clearly do not hold."""
     if figures is None:
         return []
+    if all(
+        round(part.low, 2) <= round(part.stated, 2) <= round(part.high, 2) for part in figures.bins
+    ):
+        holds = Message("These labels show no fault in the probabilities of {name}.", name=name)
+        return [Note(joined(holds, figures.summary), minor=True)]
     points = [
         Point(
             *(round(part.stated, 2), part.observed, part.low, part.high),
@@ -134,10 +95,13 @@ def calibration_blocks(name: str, figures: Calibration | None) -> list[Block]:
             points,
             joined=True,
             diagonal=True,
+            minor=True,
         ),
         Note(
             Message(
-                "If they hold, each share is near its probability. {summary}",
+                "Some probabilities of {name} are far from the share that people labelled so. "
+                "{summary}",
+                name=name,
                 summary=figures.summary,
             )
         ),

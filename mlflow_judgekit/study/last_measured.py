@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from mlflow.entities import Run
 
 from mlflow_judgekit.core.judge import JudgeInfo
-from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.report.document import Block, Link, Note, Table
@@ -124,4 +124,7 @@ def _table(measured: Sequence[LastMeasured]) -> Table:
     caption = Message(
         "1 is perfect, and 0 is chance. The figure covers only the verdicts that were given."
     )
-    return Table(Message("The judge's agreement with people"), columns, rows, caption)
+    title = Message("The judge's agreement with people")
+    kappas = (Message("{name}: {kappa}", name=row[0].text, kappa=row[2]) for row in rows)
+    gist = Message("Kappa when last measured: {kappas}.", kappas=joined(*kappas, separator="; "))
+    return Table(title, columns, rows, caption, gist=gist)

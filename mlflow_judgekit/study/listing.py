@@ -1,6 +1,7 @@
 """One case as a result lists it: the texts, people's reason and the judge's."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.core.turns import in_one_line, messages_of
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.report.rows import Rows
+from mlflow_judgekit.study.themes import themes_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +61,42 @@ class JudgedCase(stats.Disagreement, ListedCase):
     judge_reason: str
     # Whether the judge learned from this case.
     seen: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Theme(Record):
+    """Disagreements to which people gave one label, for reasons that are worded alike."""
+
+    # The most typical of those reasons, in the reviewer's own words.
+    title: str
+    human: Value
+    n: int
+    ids: Sequence[str]
+    # The `row` of each of its disagreements.
+    rows: Sequence[int]
+
+
+def themes_among(cases: Sequence[JudgedCase]) -> Rows[Theme]:
+    """Group the cases that have a reviewer's reason, largest theme first."""
+    by_label = defaultdict(list)
+    for case in cases:
+        if case.human_reason.strip():
+            by_label[case.human].append(case)
+    found = [
+        [alike[position] for position in theme]
+        for alike in by_label.values()
+        for theme in themes_of([case.human_reason for case in alike])
+    ]
+    return Rows(
+        Theme(
+            title=members[0].human_reason,
+            human=members[0].human,
+            n=len(members),
+            ids=[case.id for case in members],
+            rows=[case.row for case in members],
+        )
+        for members in sorted(found, key=len, reverse=True)
+    )
 
 
 def judged_cases(

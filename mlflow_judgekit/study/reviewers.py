@@ -9,11 +9,11 @@ from mlflow_judgekit.core.case import RANDOM, Case, Label, groups_of
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import Scale, Value
-from mlflow_judgekit.report.document import Block, Cell, Headline, Link, Note, Table
+from mlflow_judgekit.report.document import Block, Headline, Note
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.report.text import Commands
 from mlflow_judgekit.stats.reviewers import agree_poorly, standing_apart
-from mlflow_judgekit.study.blocks import text_columns
+from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.listing import ListedCase, listed
 
 # The advice to settle the policy ends when no more than this share of the disputes is still open,
@@ -156,43 +156,20 @@ def apart_notes(consensus: Consensus) -> list[Block]:
     ]
 
 
-def dispute_table(consensus: Consensus, rule: Message, *, minor: bool = False) -> list[Block]:
+def dispute_cards(consensus: Consensus, rule: Message, *, minor: bool = False) -> list[Block]:
     """Show each open dispute with its texts, and everyone's label and reason."""
     if not (disputes := consensus.disputes):
         return []
-    names, texts = text_columns(disputes)
-    # Each label has a column, since a report cuts long cells and must not cut a reviewer out.
-    most = max(len(case.labels) for case in disputes)
-    rows: list[Sequence[Cell]] = [
-        (
-            Link(case.id, case.url),
-            *shown,
-            *map(_said, case.labels),
-            *[""] * (most - len(case.labels)),
-        )
-        for case, shown in zip(disputes, texts, strict=True)
-    ]
     ties = sum(case.human is None for case in disputes)
     meanwhile = plural(
         "Until then the majority counts, and the {n:,} tie, listed first, is left out.",
         "Until then the majority counts, and the {n:,} ties, listed first, are left out.",
         n=ties,
     )
-    table = Table(
+    return cards.card_list(
         Message("Reviewers in conflict ({n:,})", n=len(disputes)),
-        (*names, *(Message("Label {n}", n=n + 1) for n in range(most))),
-        rows,
-        joined(
-            rule,
-            meanwhile if ties else Message("Until then the majority counts."),
-        ),
+        [cards.case_card(case, *cards.label_opinions(case.labels)) for case in disputes],
+        joined(rule, meanwhile if ties else Message("Until then the majority counts.")),
         Message("--json gives them all."),
         minor=minor,
-        keeps_lines=any(case.conversation for case in disputes),
     )
-    return [table]
-
-
-def _said(label: Label) -> str:
-    vote = f"{label.reviewer}: {label.value}" if label.reviewer else str(label.value)
-    return f"{vote} – {label.reason}" if label.reason else vote

@@ -1,6 +1,6 @@
 """A report as the MLflow UI shows it: two artifacts, and the run's description."""
 
-from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.report.document import Document, Headline, Link, Note
 from mlflow_judgekit.report.html import to_html
 from mlflow_judgekit.report.markdown import to_markdown
@@ -25,7 +25,7 @@ def description(document: Document, experiment_id: str, run_id: str) -> str:
         Message("The report, with links"), links.report_url(experiment_id, run_id, "report.md")
     )
     blocks: list[Headline | Note] = [
-        Note(shorten(headline.text, 600), report),
+        Note(shorten(joined(headline.answer, headline.text), 600), report),
         Headline("", next_step=headline.next_step, command=headline.command),
         Note("", linked),
     ]

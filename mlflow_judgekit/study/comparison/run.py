@@ -167,7 +167,7 @@ def _nothing_to_compare(evidence: Evidence) -> stats.Comparison:
             remedy=evidence.left_out[-1].remedy,
         )
     undefined = dict.fromkeys(blank.undefined, reason)
-    nothing = replace(blank.baseline, n=0, confusion=[], summary=reason)
+    nothing = replace(blank.baseline, n=0, confusion=[], outcomes=[], summary=reason)
     return withheld(
         blank, reason, n=0, unanswered=0, undefined=undefined, baseline=nothing, candidate=nothing
     )

@@ -1,16 +1,25 @@
 """What a comparison of two judges shows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.report import sections
-from mlflow_judgekit.report.document import Block, Cell, Diff, Document, Headline, Link, Note, Table
+from mlflow_judgekit.report.document import (
+    Block,
+    Card,
+    Diff,
+    Document,
+    Headline,
+    Link,
+    Note,
+    Opinion,
+)
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.text import command
-from mlflow_judgekit.study.blocks import basis_note, text_columns
+from mlflow_judgekit.study import cards
+from mlflow_judgekit.study.blocks import basis_note
 from mlflow_judgekit.study.comparison.result import Change, JudgeComparison
 from mlflow_judgekit.study.pairs import PairCommands
 
@@ -24,7 +33,7 @@ def comparison_document(result: JudgeComparison) -> Document:
     if result.baseline.n:
         blocks += sections.comparison_blocks(result, before.label, after.label)
     blocks += [
-        *_change_tables(result),
+        *_change_cards(result),
         *missing_blocks(result.missing_verdicts),
         *skipped_blocks(result.left_out),
     ]
@@ -92,30 +101,19 @@ def _draw_notes(result: JudgeComparison) -> list[Block]:
     return [Note(counts), Note(joined(result.undefined["kappa_delta"], assumption))]
 
 
-def _change_tables(result: JudgeComparison) -> list[Block]:
+def _change_cards(result: JudgeComparison) -> list[Block]:
     """What broke comes first: it is the shorter list when all is well, and the one to read."""
-    titles = {
-        Message("Broken: right before, wrong now"): result.broken_traces,
-        Message("Fixed: wrong before, right now"): result.fixed_traces,
-    }
+    broken = Message("Broken: right before, wrong now")
+    fixed = Message("Fixed: wrong before, right now")
     whole = Message("comparison.json in the run has them all.")
-    return [_change_table(title, changes, whole) for title, changes in titles.items() if changes]
-
-
-def _change_table(title: str, changes: Sequence[Change], whole: str) -> Table:
-    names, texts = text_columns(changes)
-    columns = (
-        *(*names, Message("People"), Message("Their reason")),
-        *(Message("Judge"), Message("Its reason now")),
-    )
-    rows, has_turns = list(map(_row, changes, texts)), any(c.conversation for c in changes)
-    return Table(title, columns, rows, whole=whole, keeps_lines=has_turns)
-
-
-def _row(change: Change, texts: Sequence[str]) -> list[Cell]:
-    before, after = (Message("a tie") if v is None else v for v in (change.before, change.after))
     return [
-        Link(change.id, change.url),
-        *texts,
-        *(change.human, change.human_reason, f"{before} → {after}", change.after_reason),
+        *cards.card_list(broken, list(map(_card, result.broken_traces)), whole=whole),
+        *cards.card_list(fixed, list(map(_card, result.fixed_traces)), whole=whole, minor=True),
     ]
+
+
+def _card(change: Change) -> Card:
+    before, after = (Message("a tie") if v is None else v for v in (change.before, change.after))
+    people = Opinion(cards.PEOPLE, str(change.human), change.human_reason)
+    judge = Opinion(cards.JUDGE, f"{before} → {after}", change.after_reason)
+    return cards.case_card(change, people, judge)

@@ -4,7 +4,7 @@ from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Note, Table
 from mlflow_judgekit.report.figures import estimate
-from mlflow_judgekit.study import blocks
+from mlflow_judgekit.study import blocks, cards
 from mlflow_judgekit.study.evaluation.result import Evaluation
 
 _MOST_LISTED = 5
@@ -46,7 +46,7 @@ def change_notes(result: Evaluation) -> list[Block]:
 
 
 def second_look_table(result: Evaluation) -> list[Block]:
-    """List the few likeliest mistakes. Their reasons are in the table of disagreements."""
+    """List the few likeliest mistakes. Their reasons are on the cards of the disagreements."""
     if not result.second_look or result.consensus.needs_settling:
         return []
     cases = result.second_look[:_MOST_LISTED]
@@ -64,7 +64,7 @@ def second_look_table(result: Evaluation) -> list[Block]:
             n=len(result.second_look),
         ),
         (Message("Trace"), Message("Reply"), Message("People"), Message("Judge")),
-        [(blocks.case_link(c), c.reply, c.human, sections.votes(c.votes)) for c in cases],
+        [(cards.case_link(c), c.reply, c.human, sections.votes(c.votes)) for c in cases],
         joined(Message("Where the judge is most firmly against a label, it may be right."), step),
         minor=True,
     )

@@ -19,7 +19,7 @@ from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.text import Commands
 from mlflow_judgekit.stats.calibration import Calibration, calibration
 from mlflow_judgekit.study.evidence import Evidence, agreement_of, evidence_in
-from mlflow_judgekit.study.listing import JudgedCase, judged_cases
+from mlflow_judgekit.study.listing import JudgedCase, Theme, judged_cases, themes_among
 from mlflow_judgekit.study.reviewers import Consensus, consensus_of
 from mlflow_judgekit.study.revisions import on_first_labels
 from mlflow_judgekit.study.second_look import doubtful_rows
@@ -35,6 +35,8 @@ class Evaluation(stats.Agreement, Result):
     """How well one judge agrees with people, on the `n` randomly drawn cases."""
 
     disagreements: Sequence[JudgedCase]
+    # The disagreements that have a reviewer's reason, grouped by it, largest theme first.
+    themes: Sequence[Theme]
     unstable: Sequence[JudgedCase]
     judge: JudgeInfo
     run_id: str
@@ -139,6 +141,7 @@ def summarise(table: VerdictTable, context: EvaluationContext) -> Evaluation:
     }
     return Evaluation(
         **vars(figures) | with_texts,
+        themes=themes_among(with_texts["disagreements"]),
         judge=table.judge,
         run_id=context.run_id,
         url=run_url(context.experiment_id, context.run_id),

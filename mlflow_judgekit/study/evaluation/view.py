@@ -5,12 +5,14 @@ from dataclasses import replace
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.labels.chunks import is_chunk
 from mlflow_judgekit.report import sections
+from mlflow_judgekit.report.agreement_details import has_weak_slice
 from mlflow_judgekit.report.document import Block, Document, Headline, Interval, Note, Table
 from mlflow_judgekit.report.figures import estimate
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
+from mlflow_judgekit.report.opening import with_answer
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.study import blocks
+from mlflow_judgekit.study import blocks, cards
 from mlflow_judgekit.study.evaluation.label_notes import change_notes, second_look_table
 from mlflow_judgekit.study.evaluation.result import Evaluation
 from mlflow_judgekit.study.evidence import OUTDATED
@@ -19,7 +21,7 @@ from mlflow_judgekit.study.recorded.notes import recorded_notes
 from mlflow_judgekit.study.reviewers import (
     Consensus,
     apart_notes,
-    dispute_table,
+    dispute_cards,
     how_to_rule,
     settle_first,
 )
@@ -29,30 +31,38 @@ from mlflow_judgekit.study.trust import MAX_MISSING, evidence_check, missing_che
 @view.register
 def _document(result: Evaluation) -> Document:
     consensus, rule = result.consensus, how_to_rule(result.commands)
-    disputes = dispute_table(consensus, rule, minor=not consensus.needs_settling)
+    disputes = dispute_cards(consensus, rule, minor=not consensus.needs_settling)
+    figures = result.evidence.figures
+    shows_slices = result.context.by or has_weak_slice(result.slices, result)
     parts: list[Block] = [
-        settle_first(_headline(result), consensus, rule),
+        with_answer(settle_first(_headline(result), consensus, rule), figures),
+        *sections.kappa_note(figures or result),
         *apart_notes(consensus),
         *(disputes if consensus.needs_settling else []),
         *change_notes(result),
         *blocks.conversations_note(result.table.cases),
         *_caveats(result),
         *missing_blocks(result.missing_verdicts),
-        *sections.agreement_blocks(
-            result, ceiling=result.ceiling, slices=result.slices, parts=_intervals(result)
-        ),
-        *blocks.case_table(
+        *cards.disagreement_cards(
             Message("Where the judge and people differ"),
             result.disagreements,
             Message("disagreements.csv in the run has them all."),
+            themes=result.themes,
+        ),
+        *sections.agreement_blocks(
+            result,
+            ceiling=result.ceiling,
+            slices=result.slices if shows_slices else (),
+            parts=_intervals(result),
         ),
         *second_look_table(result),
         *([] if consensus.needs_settling else disputes),
         *_unstable(result),
-        *blocks.case_table(
+        *cards.disagreement_cards(
             Message("Differences on traces that were not drawn at random"),
             result.picked_disagreements,
             Message("--json gives them all."),
+            minor=True,
         ),
         *blocks.calibration_blocks(result.judge.label, result.calibration),
         *skipped_blocks(result.left_out),
@@ -191,8 +201,8 @@ def _unstable(result: Evaluation) -> list[Block]:
     table = Table(
         Message("Where it agrees, but not in every run"),
         (Message("Trace"), Message("Reply"), Message("People"), Message("Judge")),
-        [(blocks.case_link(c), c.reply, c.human, sections.votes(c.votes)) for c in cases],
-        blocks.learned_from_caption(cases),
+        [(cards.case_link(c), c.reply, c.human, sections.votes(c.votes)) for c in cases],
+        cards.learned_from_caption(cases),
         Message("verdicts.csv in the run has every verdict."),
         minor=True,
     )

@@ -35,7 +35,9 @@ def for_uneven_counts(
     )
     undefined = {"kappa_std": _NO_RUNS, "kappa_variance": _NO_RUNS}
     undefined |= {} if flips else {"flip_rate": _NO_REPEATS}
-    summary = agreement_summary(confusion, figures.scale, 1, figures.decisive[0], missing)
+    summary = agreement_summary(
+        confusion, figures.outcomes, figures.scale, 1, figures.decisive[0], missing
+    )
     return replace(
         figures,
         summary=joined(summary, spread),

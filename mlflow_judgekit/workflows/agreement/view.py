@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table
+from mlflow_judgekit.report.opening import with_answer
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.study.reviewers import apart_notes, dispute_table, settle_first
+from mlflow_judgekit.study.reviewers import apart_notes, dispute_cards, settle_first
 from mlflow_judgekit.workflows.agreement.result import (
     RecordedAgreement,
     RecordedJudge,
@@ -23,7 +24,7 @@ def _document(result: RecordedAgreement) -> Document:
     consensus, blocks = result.consensus, apart_notes(result.consensus)
     if consensus.needs_settling:
         headline = settle_first(Headline("", "unsure"), consensus, _HOW_TO_RULE)
-        blocks = [headline, *blocks, *dispute_table(consensus, _HOW_TO_RULE)]
+        blocks = [headline, *blocks, *dispute_cards(consensus, _HOW_TO_RULE)]
     for comparison in result.comparisons:
         names = comparison.baseline.name, comparison.candidate.name
         blocks.append(sections.comparison_headline(comparison, *names))
@@ -31,9 +32,11 @@ def _document(result: RecordedAgreement) -> Document:
     for judge in result.judges:
         lead = Message("These figures are for {judge}.", judge=judge.name)
         headline = sections.conclusion(judge, lead=lead if result.comparisons else None)
+        # The usual next steps are commands that call the judge, which we cannot do here.
+        headline = replace(headline, next_step="")
         blocks += [
-            # The usual next steps are commands that call the judge, which we cannot do here.
-            replace(headline, next_step=""),
+            headline if consensus.needs_settling else with_answer(headline, judge),
+            *sections.kappa_note(judge),
             *_off_scale(judge),
             *sections.agreement_blocks(judge, ceiling=result.ceiling, slices=judge.slices),
             *_trace_table(Message("Where the judge and people differ"), judge.disagreements),
@@ -57,7 +60,11 @@ def _off_scale(judge: RecordedJudge) -> list[Block]:
         "These count as no verdict. The scale is {scale}; --classes sets another.",
         scale=judge.scale,
     )
-    return [Table(title, columns, rows, caption)] if rows else []
+    return (
+        [Table(title, columns, rows, caption, gist=joined(title, caption, separator=": "))]
+        if rows
+        else []
+    )
 
 
 def _left_out(result: RecordedAgreement) -> Iterator[Message]:

@@ -5,13 +5,23 @@ import shlex
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.judges.built_in import prompt_of
 from mlflow_judgekit.report import sections
-from mlflow_judgekit.report.document import Block, Code, Diff, Document, Headline, Link, Note, Table
+from mlflow_judgekit.report.document import (
+    Block,
+    Code,
+    Diff,
+    Document,
+    Headline,
+    Note,
+    Opinion,
+    Table,
+)
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.text import Commands
-from mlflow_judgekit.study.blocks import basis_note, case_table, run_link
-from mlflow_judgekit.study.reviewers import dispute_table, how_to_rule, settle_first
+from mlflow_judgekit.study import cards
+from mlflow_judgekit.study.blocks import basis_note, run_link
+from mlflow_judgekit.study.reviewers import dispute_cards, how_to_rule, settle_first
 from mlflow_judgekit.workflows.align.result import Alignment, Guideline
 from mlflow_judgekit.workflows.align.writing import ANOTHER_WRITER
 
@@ -32,16 +42,23 @@ def _document(result: Alignment) -> Document:
         blocks = [settle_first(_headline(result), result.consensus, rule)]
         if result.recommendation != "keep":
             blocks.append(_use_it_now(result))
-        blocks += dispute_table(result.consensus, rule, minor=True)
+        blocks += dispute_cards(result.consensus, rule, minor=True)
     if result.guidelines:
         blocks.append(_guideline_table(result))
     if result.diff:
         blocks += _held_out_blocks(result)
         blocks.append(
-            Diff(Message("The prompt"), str(before.prompt), str(prompt_of(result.candidate)))
+            Diff(
+                Message("The prompt"),
+                str(before.prompt),
+                str(prompt_of(result.candidate)),
+                minor=True,
+            )
         )
     blocks += _doubtful_labels(result)
-    blocks += case_table(Message("Disagreements that remain"), result.disagreements, _ALL)
+    blocks += cards.disagreement_cards(
+        Message("Disagreements that remain"), result.disagreements, _ALL, minor=True
+    )
     blocks += missing_blocks(result.comparison.missing_verdicts)
     blocks += skipped_blocks([*result.skipped, *result.comparison.left_out])
     blocks += sections.reuse_note(result.reused)
@@ -147,13 +164,9 @@ def _held_out_blocks(result: Alignment) -> list[Block]:
 
 
 def _doubtful_labels(result: Alignment) -> list[Block]:
-    columns = (
-        *(Message("Trace"), Message("Question"), Message("Reply")),
-        *(Message("People"), Message("Why")),
-    )
-    rows = [
-        (Link(case.id, case.url), case.question, case.reply, case.human, case.second_look)
+    doubtful = [
+        cards.judged_card(case, Opinion(Message("Why"), "", case.second_look))
         for case in result.disagreements
         if case.second_look
     ]
-    return [Table(Message("Labels worth a second look"), columns, rows, whole=_ALL)] if rows else []
+    return cards.card_list(Message("Labels worth a second look"), doubtful, whole=_ALL, minor=True)

@@ -2,11 +2,12 @@
 
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.labels.labelset import correction_blocks
-from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
+from mlflow_judgekit.report.document import Block, Card, Document, Headline, Link, Note, Table
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.text import Commands, command, percent
-from mlflow_judgekit.study.reviewers import apart_notes, dispute_table, how_to_rule, settle_first
+from mlflow_judgekit.study import cards
+from mlflow_judgekit.study.reviewers import apart_notes, dispute_cards, how_to_rule, settle_first
 from mlflow_judgekit.tracking.links import trace_url
 from mlflow_judgekit.workflows.check_labels.result import Flagged, LabelCheck
 
@@ -15,7 +16,7 @@ from mlflow_judgekit.workflows.check_labels.result import Flagged, LabelCheck
 def document(check: LabelCheck) -> Document:
     consensus = check.consensus
     rule = how_to_rule(Commands.for_labels(check.name, check.experiment_id))
-    disputes, findings = dispute_table(consensus, rule), _findings(check)
+    disputes, findings = dispute_cards(consensus, rule), _findings(check)
     headline = _headline(check, len(disputes) + len(findings) + bool(consensus.apart))
     shares = [(value, n, percent(n / max(check.n, 1))) for value, n in check.balance.items()]
     reviewers = list(check.reviewers.items())
@@ -85,7 +86,7 @@ def _not_counted(check: LabelCheck) -> list[Block]:
     return [*notes, *correction_blocks(check.corrections)]
 
 
-def _findings(check: LabelCheck) -> list[Table]:
+def _findings(check: LabelCheck) -> list[Block]:
     kinds = [
         (
             check.off_scale,
@@ -113,15 +114,14 @@ def _findings(check: LabelCheck) -> list[Table]:
             Message("If one replaced the other, delete the old trace."),
         ),
     ]
-    columns = Message("Case"), Message("Labels"), Message("Question"), Message("Reply")
     return [
-        Table(title, columns, [_row(case, check.experiment_id) for case in cases], remedy)
+        block
         for cases, title, remedy in kinds
-        if cases
+        for block in cards.card_list(title, [_card(c, check.experiment_id) for c in cases], remedy)
     ]
 
 
-def _row(case: Flagged, experiment_id: str | None) -> tuple[Link, str, str, str]:
+def _card(case: Flagged, experiment_id: str | None) -> Card:
     url = trace_url(experiment_id, case.trace_id) if experiment_id and case.trace_id else None
-    votes = ", ".join(f"{label.reviewer}: {label.value}" for label in case.labels)
-    return Link(case.id, url), votes, case.question, case.reply
+    passages = cards.exchange(case.question, case.reply)
+    return Card(Link(case.id, url), passages, cards.label_opinions(case.labels))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.report import document as d
+from mlflow_judgekit.report.agreement_details import has_weak_slice
 from mlflow_judgekit.report.figures import estimate
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
@@ -138,6 +139,7 @@ def _plot(judges: Sequence[Standing]) -> d.PointFigure:
         Message("judge (cost of 1,000 verdicts, seconds a call)"),
         MEASURE_AXES[judges[0].measure],
         points,
+        minor=True,
     )
 
 
@@ -185,4 +187,4 @@ def _details(judges: Sequence[Standing]) -> list[d.Block]:
         Message("Each judge's slices has them all."),
     )
     plots = [block for j in judges for block in calibration_blocks(j.label, j.calibration)]
-    return [table, *plots] if rows else plots
+    return [table, *plots] if any(has_weak_slice(j.slices, j) for j in judges) else plots

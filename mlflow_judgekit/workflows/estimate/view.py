@@ -109,7 +109,12 @@ def _period_blocks(result: Estimate) -> list[Block]:
     )
     return [
         PointFigure(
-            Message("Estimated pass rate"), axis, Message("Pass rate"), points, joined=True
+            Message("Estimated pass rate"),
+            axis,
+            Message("Pass rate"),
+            points,
+            joined=True,
+            minor=True,
         ),
         Table(title, columns, rows, caption, Message("The result's periods has them all.")),
     ]

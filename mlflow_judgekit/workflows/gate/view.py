@@ -5,6 +5,7 @@ from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table, Tone
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
+from mlflow_judgekit.report.opening import with_answer
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.study.blocks import basis_note, groups_note, run_link, threshold_note
 from mlflow_judgekit.study.evaluation.label_notes import change_notes
@@ -18,16 +19,16 @@ _NOT_CALLED = Message("The judge was not called, since no answer could make it p
 
 @view.register
 def _document(result: Gate) -> Document:
-    blocks: list[Block] = [
-        Headline(result.summary, _TONES[result.status], worst(result.checks).remedy)
-    ]
+    text = joined(result.figures.summary if result.figures else None, result.summary)
+    headline = Headline(text, _TONES[result.status], worst(result.checks).remedy)
+    blocks: list[Block] = [with_answer(headline, result.figures)]
     consensus = result.evaluation.consensus
     if result.passed and consensus.needs_settling:
         step = how_to_settle(how_to_rule(result.evaluation.commands))
         blocks.append(Note(joined(unsettled_policy(consensus), step)))
     blocks += change_notes(result.evaluation)
     if result.figures:
-        blocks += [Note(result.figures.summary), *basis_note(result.basis)]
+        blocks += basis_note(result.basis)
         blocks += groups_note(result.figures)
     blocks += threshold_note(result.evaluation.threshold)
     columns = Message("Check"), Message("Result"), Message("Why")

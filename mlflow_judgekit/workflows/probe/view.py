@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
+from mlflow_judgekit.report.document import (
+    Block,
+    Card,
+    Document,
+    Headline,
+    Link,
+    Note,
+    Opinion,
+    Passage,
+    Table,
+)
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.rows import as_cell
 from mlflow_judgekit.report.sections import usage_note
-from mlflow_judgekit.report.text import percent
+from mlflow_judgekit.report.text import percent, spell
+from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.blocks import run_link
 from mlflow_judgekit.workflows.probe.pairs import POSITION
 from mlflow_judgekit.workflows.probe.result import Finding, Probing
@@ -35,7 +46,7 @@ def _document(result: Probing) -> Document:
             for finding in result.probes
             if finding.untested or finding.unanswered
         ),
-        *(_examples(finding) for finding in tested if finding.moved and finding.examples),
+        *(block for finding in tested if finding.moved for block in _examples(finding)),
         *missing_blocks(result.missing_verdicts),
         *skipped_blocks(result.skipped),
         usage_note(result.usage),
@@ -162,20 +173,22 @@ def _table(tested: Sequence[Finding]) -> Table:
     return Table(Message("Probes"), columns, rows, caption, optional=[flip_is])
 
 
-def _examples(finding: Finding) -> Table:
-    rows = [
-        (
-            *(Link(flip.id, flip.url), flip.question, flip.reply),
-            flip.changed_reply or Message("(empty)"),
-            *(as_cell(flip.before), flip.after, flip.reason),
+def _examples(finding: Finding) -> list[Block]:
+    flips = [
+        Card(
+            Link(flip.id, flip.url),
+            [
+                *cards.exchange(flip.question, flip.reply),
+                Passage(Message("Changed reply"), flip.changed_reply or Message("(empty)")),
+            ],
+            [
+                Opinion(
+                    cards.JUDGE, f"{spell(as_cell(flip.before))} → {spell(flip.after)}", flip.reason
+                )
+            ],
         )
         for flip in finding.examples[:_EXAMPLES_SHOWN]
     ]
-    reply = Message("Reply")
-    columns = (
-        *(Message("Trace"), Message("Question"), reply, Message("Changed reply")),
-        *(Message("Before"), Message("After"), Message("Its reason")),
-    )
-    more = len(finding.examples) - len(rows)
+    more = len(finding.examples) - len(flips)
     caption = Message("probes.json in the run has {more:,} more.", more=more) if more else ""
-    return Table(finding.title, columns, rows, caption, optional=[reply])
+    return cards.card_list(finding.title, flips, caption, minor=True)

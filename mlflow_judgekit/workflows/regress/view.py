@@ -6,12 +6,15 @@ from itertools import islice
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.report.document import (
     Block,
+    Card,
     Document,
     Headline,
     Interval,
     IntervalFigure,
     Link,
     Note,
+    Opinion,
+    Passage,
     Table,
 )
 from mlflow_judgekit.report.figures import span
@@ -21,6 +24,7 @@ from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.sections import usage_note
 from mlflow_judgekit.report.text import number, percent, shorten
 from mlflow_judgekit.stats.paired import Change
+from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.blocks import run_link
 from mlflow_judgekit.study.grading import brief
 from mlflow_judgekit.study.last_measured import last_measured_blocks
@@ -171,7 +175,7 @@ def _figure(result: Regression) -> IntervalFigure:
     is_rate = result.grades.grader.scale.is_pass_fail
     axis = Message("Change in the pass rate") if is_rate else Message("Change in the mean score")
     title = Message("New minus old, with 95% intervals")
-    return IntervalFigure(title, axis, rows, [(Message("no change"), 0)])
+    return IntervalFigure(title, axis, rows, [(Message("no change"), 0)], minor=True)
 
 
 def _table(
@@ -204,21 +208,20 @@ def _worse_answers(result: Regression) -> list[Block]:
         word = result.grades.grader.scale.spell(score)
         return word if isinstance(word, str) else brief(score)
 
-    rows = [
-        (
-            answer.question,
-            answer.category,
-            Link(_NO_ANSWER if answer.old_answer is None else answer.old_answer, answer.old_url),
-            Link(_NO_ANSWER if answer.new_answer is None else answer.new_answer, answer.new_url),
-            f"{spelled(answer.old)} → {spelled(answer.new)}",
-            answer.reason,
+    def shown(label: str, answer: str | None, url: str | None) -> Passage:
+        return Passage(label, _NO_ANSWER if answer is None else answer, url)
+
+    worse = [
+        Card(
+            Link(answer.category or "", None),
+            [
+                Passage(Message("Question"), answer.question),
+                shown(Message("Old answer"), answer.old_answer, answer.old_url),
+                shown(Message("New answer"), answer.new_answer, answer.new_url),
+            ],
+            [Opinion(cards.JUDGE, f"{spelled(answer.old)} → {spelled(answer.new)}", answer.reason)],
         )
         for answer in result.worse
     ]
-    columns = (
-        *(Message("Question"), Message("Category"), Message("Old answer")),
-        *(Message("New answer"), Message("Score"), Message("The judge's reason")),
-    )
-    title = Message("Answers that got worse")
     whole = Message("The run's answers.csv has every answer, reason and suggestion.")
-    return [Table(title, columns, rows, whole=whole, optional=columns[1:3])] if rows else []
+    return cards.card_list(Message("Answers that got worse"), worse, whole=whole)

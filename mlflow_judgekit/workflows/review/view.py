@@ -2,11 +2,20 @@
 
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
+from mlflow_judgekit.report.document import (
+    Block,
+    Card,
+    Document,
+    Headline,
+    Link,
+    Note,
+    Opinion,
+)
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.text import command
+from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.pairs import PairCommands
 from mlflow_judgekit.tracking.links import session_url, trace_url
 from mlflow_judgekit.workflows.review.picks import CONFLICTS, LOOK_AGAIN
@@ -61,8 +70,8 @@ def _sessions_document(review: Review) -> Document:
         name=review.asks_for,
     )
     links = [
-        Note("", Link(session, session_url(review.experiment_id, session)))
-        for session in (str(item.session) for item in review.items)
+        Note("", Link(session, session_url(review.experiment_id, session)), minor=place > 0)
+        for place, session in enumerate(str(item.session) for item in review.items)
     ]
     blocks: list[Block] = [Headline(found, next_step=step if links else ""), *links]
     blocks += [*_what_the_labels_count_for(review), *_listed(review)]
@@ -163,26 +172,15 @@ def _what_the_labels_count_for(review: Review) -> list[Block]:
 def _listed(review: Review) -> list[Block]:
     if not review.items or review.pick in (RANDOM, LOOK_AGAIN):
         return []
-    columns = (Message("Trace"), Message("Question"), Message("Reply"))
-    if review.pick != CONFLICTS:
-        rows = [(*_case_cells(review, item), item.why) for item in review.items]
-        return [Table(Message("Queued"), (*columns, Message("Why")), rows)]
-    votes = [
-        (
-            *(("", "", "") if place else _case_cells(review, item)),
-            x.reviewer,
-            str(x.value),
-            x.reason,
-        )
-        for item in review.items
-        for place, x in enumerate(item.votes)
-    ]
-    voter = (Message("Reviewer"), Message("Vote"), Message("Reason"))
-    return [Table(Message("Disputes"), (*columns, *voter), votes)]
+    title = Message("Disputes") if review.pick == CONFLICTS else Message("Queued")
+    return cards.card_list(title, [_card(review, item) for item in review.items])
 
 
-def _case_cells(review: Review, item: ReviewItem) -> tuple[Link | str, str, str]:
+def _card(review: Review, item: ReviewItem) -> Card:
     link = Link(item.trace_id, trace_url(review.experiment_id, item.trace_id))
     if item.session:
         link = Link(item.session, session_url(review.experiment_id, item.session))
-    return link, item.question, item.reply
+    opinions = [Opinion(Message("Why"), "", item.why or "")]
+    if review.pick == CONFLICTS:
+        opinions = cards.label_opinions(item.votes)
+    return Card(link, cards.exchange(item.question, item.reply), opinions)

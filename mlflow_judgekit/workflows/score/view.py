@@ -1,11 +1,23 @@
 """What `score` shows."""
 
 from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.report.document import Block, Cell, Document, Headline, Link, Note, Table
+from mlflow_judgekit.report.document import (
+    Block,
+    Card,
+    Cell,
+    Document,
+    Headline,
+    Link,
+    Note,
+    Opinion,
+    Table,
+)
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.sections import usage_note
+from mlflow_judgekit.report.text import spell
+from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.blocks import run_link
 from mlflow_judgekit.study.grading import Grader
 from mlflow_judgekit.study.last_measured import last_measured_blocks
@@ -124,24 +136,23 @@ def _for_review(result: Scores) -> list[Block]:
     grader = result.grades.grader
     routed = [answer for answer in result.answers if answer.why]
     routed.sort(key=lambda answer: (answer.total is not None, answer.total or 0))
-    rows: list[list[Cell]] = [
-        [
+    shown = [
+        Card(
             Link(answer.id, answer.url),
-            answer.question,
-            answer.reply,
-            result.grades.spelled(answer.total),
-            joined(*answer.why, separator=", "),
-            result.grades.remarks(answer.case, _weakest(answer, grader)),
-        ]
+            cards.exchange(answer.question, answer.reply),
+            [
+                Opinion(
+                    cards.JUDGE,
+                    spell(result.grades.spelled(answer.total)),
+                    result.grades.remarks(answer.case, _weakest(answer, grader)),
+                ),
+                Opinion(Message("Rule"), "", joined(*answer.why, separator=", ")),
+            ],
+        )
         for answer in routed
     ]
-    columns = (
-        *(Message("Id"), Message("Question"), Message("Answer")),
-        *(Message("Score"), Message("Rule"), Message("The judge's reason")),
-    )
     whole = Message("The run's scores.csv has every answer, reason and suggestion.")
-    table = Table(Message("For review"), columns, rows, whole=whole, optional=columns[1:2])
-    return [table] if rows else []
+    return cards.card_list(Message("For review"), shown, whole=whole)
 
 
 def _weakest(answer: Answer, grader: Grader) -> list[str]:

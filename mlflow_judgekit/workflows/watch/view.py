@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.report import sections
-from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Table
+from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Opinion, Table
 from mlflow_judgekit.report.figures import estimate, rounded
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.study import blocks as shared
+from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.watches import reported_change
 from mlflow_judgekit.workflows.watch.result import (
     JudgeCheck,
@@ -66,7 +67,7 @@ def _document(result: Watch) -> Document:
     if traffic.status == "drifted":
         whole = Message("The run's disagreements.csv has them all.")
         title = Message("Recent traces that the judge gets wrong")
-        blocks += shared.case_table(title, traffic.disagreements, whole)
+        blocks += cards.disagreement_cards(title, traffic.disagreements, whole)
     blocks += [
         *missing_blocks(result.missing_verdicts),
         *skipped_blocks(result.left_out),
@@ -124,7 +125,8 @@ def _checks(result: Watch) -> Table:
             rounded(None) if traffic.status == "not_checked" else on_recent,
         ),
     ]
-    return Table(Message("Checks"), columns, rows, joined(traffic.reason, *_caveats(result)))
+    caveats = joined(traffic.reason, *_caveats(result))
+    return Table(Message("Checks"), columns, rows, caveats, gist=caveats)
 
 
 def _caveats(result: Watch) -> Iterator[Message]:
@@ -186,28 +188,14 @@ def _queue_note(queue: ToppedUp) -> Note:
 
 
 def _changed(result: Watch) -> list[Block]:
-    cases = result.changed
-    names, texts = shared.text_columns(cases)
-    columns = (
-        *names,
-        Message("People"),
-        Message("Then"),
-        Message("Now"),
-        Message("Its reason now"),
-    )
-    rows = [
-        (
-            *(Link(case.id, case.url), *shown, case.human),
-            *(sections.votes(case.votes_before), sections.votes(case.votes_after)),
-            case.reason_after,
+    changed = [
+        cards.case_card(
+            case,
+            Opinion(cards.PEOPLE, str(case.human)),
+            Opinion(Message("Judge then"), sections.votes(case.votes_before)),
+            Opinion(Message("Judge now"), sections.votes(case.votes_after), case.reason_after),
         )
-        for case, shown in zip(cases, texts, strict=True)
+        for case in result.changed
     ]
-    table = Table(
-        Message("Traces that changed"),
-        columns,
-        rows,
-        whole=Message("The run's changed.csv has them all."),
-        keeps_lines=any(case.conversation for case in cases),
-    )
-    return [table] if rows else []
+    whole = Message("The run's changed.csv has them all.")
+    return cards.card_list(Message("Traces that changed"), changed, whole=whole)

@@ -1,0 +1,41 @@
+"""Whole cases, counted by people's label and the majority of the judge's runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.scale import Value
+
+
+@dataclass(frozen=True)
+class Outcome(Record):
+    """`judge` is None if the runs tie, or if none of them gave a verdict."""
+
+    human: Value
+    judge: Value | None
+    tie: bool
+    count: int
+
+
+@dataclass(frozen=True)
+class LabelCount:
+    right: int
+    # These are the listed disagreements, so they include the ties.
+    wrong: int
+    unanswered: int
+
+    @property
+    def judged(self) -> int:
+        return self.right + self.wrong
+
+    @property
+    def total(self) -> int:
+        return self.judged + self.unanswered
+
+
+def count_for(outcomes: Sequence[Outcome], label: Value | None = None) -> LabelCount:
+    """Count the cases to which people gave this label, or all of them."""
+    among = [each for each in outcomes if label is None or each.human == label]
+    right = sum(each.count for each in among if each.judge == each.human)
+    unanswered = sum(each.count for each in among if each.judge is None and not each.tie)
+    return LabelCount(right, sum(each.count for each in among) - right - unanswered, unanswered)

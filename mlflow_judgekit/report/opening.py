@@ -1,0 +1,56 @@
+"""What a report on one judge opens with: whether to rely on it, and its mistakes in replies."""
+
+from dataclasses import replace
+
+from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.outcomes import LabelCount, count_for
+from mlflow_judgekit.core.scale import FAIL, PASS
+from mlflow_judgekit.report.document import Headline, KeyFigure
+from mlflow_judgekit.report.figures import rounded, span
+from mlflow_judgekit.report.text import DASH, Numeric
+from mlflow_judgekit.stats import Agreement
+
+_ANSWERS = {
+    "good": Message("Can we rely on this judge? Yes."),
+    "bad": Message("Can we rely on this judge? Not as it is."),
+    "unsure": Message("Can we rely on this judge? Not on this evidence."),
+}
+
+
+def with_answer(headline: Headline, figures: Agreement | None) -> Headline:
+    """Add the answer that the tone stands for. `figures` are those that the headline rests on."""
+    keys = _key_figures(figures) if figures and figures.agreement is not None else []
+    return replace(headline, answer=_ANSWERS[headline.tone], key_figures=keys)
+
+
+def mistakes(figures: Agreement) -> dict[Message, LabelCount]:
+    """Name each kind of mistake, with its counts."""
+    if figures.scale.kind != "pass_fail":
+        return {Message("Replies judged differently"): count_for(figures.outcomes)}
+    return {
+        Message("Real failures missed"): count_for(figures.outcomes, FAIL),
+        Message("Good replies rejected"): count_for(figures.outcomes, PASS),
+    }
+
+
+def out_of_judged(count: LabelCount) -> str:
+    if not count.judged:
+        return DASH
+    return Numeric("{wrong:,} of {judged:,}", wrong=count.wrong, judged=count.judged)
+
+
+def _key_figures(figures: Agreement) -> list[KeyFigure]:
+    keys = [
+        KeyFigure(name, out_of_judged(count), _no_verdict(count))
+        for name, count in mistakes(figures).items()
+    ]
+    kappa, low, high = figures.decisive
+    if kappa is None or figures.commonest_share == 1:
+        return keys
+    name = Message("Kappa") if figures.measure == "kappa" else Message("Weighted kappa")
+    interval = Message("95% interval {interval}", interval=span(low, high))
+    return [*keys, KeyFigure(name, rounded(kappa), interval)]
+
+
+def _no_verdict(count: LabelCount) -> str:
+    return Message("{n:,} more without a verdict", n=count.unanswered) if count.unanswered else ""

@@ -1,0 +1,90 @@
+"""Cases as cards, for every verb that lists them."""
+
+from collections.abc import Sequence
+
+from mlflow_judgekit.core import chat
+from mlflow_judgekit.core.case import Label
+from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.report import sections
+from mlflow_judgekit.report.document import Block, Card, CardGroup, Cards, Link, Opinion, Passage
+from mlflow_judgekit.study.listing import JudgedCase, ListedCase, Theme, themes_among
+
+PEOPLE, JUDGE = Message("People"), Message("Judge")
+_TOOL_CALLS = Message("Tool calls")
+_SPEAKERS = {"user": Message("User"), "assistant": Message("Assistant"), "tool": _TOOL_CALLS}
+
+
+def exchange(question: str, reply: str) -> list[Passage]:
+    return [Passage(Message("Question"), question), Passage(Message("Reply"), reply)]
+
+
+def case_card(case: ListedCase, *opinions: Opinion) -> Card:
+    link = case_link(case) if isinstance(case, JudgedCase) else Link(case.id, case.url)
+    if case.conversation:
+        return Card(link, _spoken(case.conversation), opinions)
+    question, reply = exchange(case.question, case.reply)
+    # A chat request also holds what was said before the question, which is its last user message.
+    said = chat.history(case.inputs)
+    asked = max((place for place, m in enumerate(said) if m["role"] == "user"), default=0)
+    earlier = _spoken([message for message in said[:asked] if message["role"] != "tool"])
+    tools = [Passage(_TOOL_CALLS, case.tool_calls)] if case.tool_calls else []
+    return Card(link, [*earlier, question, *tools, reply], opinions)
+
+
+def _spoken(messages: Sequence[dict[str, str]]) -> list[Passage]:
+    return [Passage(_SPEAKERS[m["role"]], m["content"]) for m in messages]
+
+
+def judged_card(case: JudgedCase, *further: Opinion) -> Card:
+    people = Opinion(PEOPLE, str(case.human), case.human_reason)
+    judge = Opinion(JUDGE, sections.votes(case.votes), case.judge_reason)
+    return case_card(case, people, judge, *further)
+
+
+def label_opinions(labels: Sequence[Label]) -> list[Opinion]:
+    return [
+        Opinion(label.reviewer or Message("Reviewer {n}", n=n), str(label.value), label.reason)
+        for n, label in enumerate(labels, 1)
+    ]
+
+
+def case_link(case: JudgedCase) -> Link:
+    return Link(f"{case.id} *" if case.seen else case.id, case.url)
+
+
+def learned_from_caption(cases: Sequence[JudgedCase]) -> str:
+    is_marked = any(case.seen for case in cases)
+    return Message("* The judge learned from this trace.") if is_marked else ""
+
+
+def card_list(
+    title: str, cards: Sequence[Card], caption: str = "", whole: str = "", *, minor: bool = False
+) -> list[Block]:
+    """Return one block of these cards, or none. `whole` says where any that are cut can be read."""
+    return [Cards(title, [CardGroup(cards)], caption, whole, minor)] if cards else []
+
+
+def disagreement_cards(
+    title: str,
+    cases: Sequence[JudgedCase],
+    whole: str,
+    *,
+    themes: Sequence[Theme] | None = None,
+    minor: bool = False,
+) -> list[Block]:
+    """Show each case with both verdicts and both reasons, under the themes that several share."""
+    themes = themes_among(cases) if themes is None else themes
+    cards = {case.row: judged_card(case) for case in cases}
+    groups = [
+        CardGroup([cards.pop(row) for row in theme.rows], _theme_title(theme))
+        for theme in themes
+        if theme.n > 1
+    ]
+    if cards:
+        others = plural("{n:,} other case", "{n:,} other cases", n=len(cards))
+        groups.append(CardGroup(list(cards.values()), others if groups else ""))
+    return [Cards(title, groups, learned_from_caption(cases), whole, minor)] if cases else []
+
+
+def _theme_title(theme: Theme) -> Message:
+    return Message("{n:,} cases: {reason}", n=theme.n, reason=" ".join(theme.title.split()))
