@@ -1,4 +1,4 @@
-"""People's labels among a trace's assessments, and the marks that we leave on traces."""
+"""People's labels among a trace's assessments, and the case that the trace makes."""
 
 import copy
 from collections import Counter
@@ -6,23 +6,29 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mlflow.entities import AssessmentSource, Expectation, Feedback, Trace, TraceInfo
+from mlflow.entities import Expectation, Feedback, Trace, TraceInfo
 
-from mlflow_judgekit.core.case import CORRECTION, RANDOM, VOTE, Case, Label
-from mlflow_judgekit.core.digest import digest
+from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case, Label
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import FAIL, PASS, spelling
 from mlflow_judgekit.core.skipped import Skip
-from mlflow_judgekit.labels.cells import as_expectations, as_text
-from mlflow_judgekit.labels.files.rows import OWN_PREFIXES, UNNAMED_REVIEWER
+from mlflow_judgekit.labels.cells import as_expectations
+from mlflow_judgekit.labels.files.rows import UNNAMED_REVIEWER
+from mlflow_judgekit.labels.marks import (
+    CASE_ID,
+    as_given_receipt,
+    is_as_imported,
+    picked_tag,
+    receipts_tag,
+    reviewer_of,
+    tags_of,
+)
 from mlflow_judgekit.labels.ranks import (
     Given,
     kinds_by_name,
-    meaning,
     meant_name,
     person,
     standing,
-    stored_name,
 )
 from mlflow_judgekit.labels.steps import root_of, steps_of, tool_calls_of
 from mlflow_judgekit.labels.traces import TraceStore, is_safe_in_filter
@@ -31,22 +37,9 @@ from mlflow_judgekit.tracking.feedback import feedback_name
 from mlflow_judgekit.tracking.pruning import SOURCE_RUN_ID
 from mlflow_judgekit.tracking.spans import SESSION, texts_of
 
-# On a trace, this tag says that an import made it. On a label, this key holds its `_seal`.
-IMPORTED = "judgekit.imported"
-CASE_ID = "judgekit.id"
-# In the metadata of an imported trace that cannot be an earlier one with another reference.
-OWN_CASE = "judgekit.own_case"
-# In the metadata of an imported conversation's traces and labels: how many turns it had.
-TURNS_SEEN = "judgekit.turns"
-# On the worst rows of a scored file, which were stored only so that they could be queued.
-ROUTED_COPY = "judgekit.routed_copy"
-# MLflow puts this on the traces that a scorer's own calls leave.
-SCORER_TRACE = "mlflow.trace.sourceScorer"
 # MLflow puts these in the metadata of a scorer's feedback. MLflow 3.17 writes no digest.
 SCORER_DIGEST = "mlflow.assessment.scorerDigest"
 SCORER_VERSION = "mlflow.assessment.scorerVersion"
-# This many receipts fit in one tag.
-_MAX_RECEIPTS = 200
 
 NOT_HUMAN = (
     Message("Feedback logged without a HUMAN source"),
@@ -66,55 +59,8 @@ ON_AGREEMENT = (
 )
 
 
-def picked_tag(name: str) -> str:
-    # A label's name may hold characters that a tag's name may not.
-    return f"judgekit.picked.{digest(name)}"
-
-
-def pool_tag(name: str) -> str:
-    """Marks every trace that a pick chose among, with the time of the pick in milliseconds."""
-    return f"judgekit.pool.{digest(name)}"
-
-
-def awaited_tag(name: str) -> str:
-    """Marks a case that was imported under this name without a label."""
-    return f"judgekit.unlabelled.{digest(name)}"
-
-
-def receipts_tag(name: str) -> str:
-    """Lists the labels that imports have written, since MLflow keeps no sign of a deleted one."""
-    return f"judgekit.receipts.{digest(name)}"
-
-
 def label_hints(name: str) -> list[str]:
     return [f"feedback.`{name}` IS NOT NULL"] if is_safe_in_filter(name) else []
-
-
-def receipt(value: Any, reviewer: str, kind: str = VOTE) -> str:
-    """Return the entry in `receipts_tag` which shows that an import wrote this label."""
-    return digest([meaning(value), *_whose(reviewer, kind)])
-
-
-def _as_given_receipt(label: Label) -> str:
-    """Return the entry which shows that the file itself said pass or fail, and not yes or no."""
-    return digest(["as given", label.value, *_whose(label.reviewer, label.kind)])
-
-
-def _whose(reviewer: str, kind: str) -> list[str]:
-    # The receipts of votes were stored before labels had kinds.
-    return [reviewer] if kind == VOTE else [reviewer, kind]
-
-
-def receipts(labels: Sequence[Label], earlier: str = "") -> str:
-    as_given = (_as_given_receipt(label) for label in labels if label.is_pass_or_fail_as_given)
-    written = (receipt(label.value, label.reviewer, label.kind) for label in labels)
-    listed = dict.fromkeys([*earlier.split(), *as_given, *written])
-    return " ".join(list(listed)[-_MAX_RECEIPTS:])
-
-
-def is_traffic(info: TraceInfo) -> bool:
-    """Say whether a trace belongs in a sample of what the app does."""
-    return ROUTED_COPY not in info.tags and SCORER_TRACE not in info.tags
 
 
 def is_human(assessment: Any) -> bool:
@@ -133,33 +79,6 @@ def is_valid(assessment: Any) -> bool:
 
 def by_age(info: TraceInfo) -> list[Any]:
     return sorted(info.assessments, key=lambda a: (a.last_update_time_ms, a.create_time_ms))
-
-
-def reviewer_of(feedback: Feedback) -> str:
-    return feedback.source.source_id or "default"
-
-
-def imported_feedback(
-    name: str,
-    label: Label,
-    trace_id: str,
-    overrides: str | None = None,
-    about: Mapping[str, str] | None = None,
-) -> Feedback:
-    return Feedback(
-        name=stored_name(name, label.kind),
-        value=label.value,
-        rationale=label.reason or None,
-        source=AssessmentSource("HUMAN", label.reviewer),
-        trace_id=trace_id,
-        metadata={IMPORTED: _seal(label, overrides), **(about or {})},
-        overrides=overrides,
-    )
-
-
-def about_session(case: Case) -> dict[str, str]:
-    """Return the metadata that makes an assessment one of this whole conversation, if it is one."""
-    return {SESSION: str(case.session), TURNS_SEEN: str(len(case.turns))} if case.turns else {}
 
 
 def _sessions_meant(info: TraceInfo) -> dict[str | None, str]:
@@ -189,13 +108,6 @@ def on_reply(info: TraceInfo) -> list[Any]:
     return [found for found in by_age(info) if found.assessment_id not in meant]
 
 
-def is_as_imported(feedback: Feedback) -> bool:
-    """Say whether an import wrote this label, and nobody has changed it since."""
-    seal = (feedback.metadata or {}).get(IMPORTED)
-    label = Label(feedback.value, feedback.rationale or "", reviewer_of(feedback))
-    return seal is not None and seal == _seal(label, feedback.overrides)
-
-
 def history_of(info: TraceInfo, name: str, reviewer: str) -> list[Feedback]:
     """Return all the labels of this name that the reviewer has given, oldest first."""
     named = (found for found in on_reply(info) if found.name == name and is_human(found))
@@ -206,14 +118,6 @@ def is_changed_by_a_person(history: Sequence[Feedback]) -> bool:
     """If all of a reviewer's labels are overridden, someone else has corrected them."""
     valid = list(filter(is_valid, history))
     return bool(history) and not (valid and all(map(is_as_imported, valid)))
-
-
-def _seal(label: Label, overrides: str | None) -> str:
-    """Return a digest of the label as imported, which any later edit breaks.
-
-    A plain flag would not do, since the UI edits in place and copies metadata into corrections.
-    """
-    return digest([as_text(label.value), label.reason, label.reviewer, overrides or None])
 
 
 def _has_span_labels(info: TraceInfo, name: str) -> bool:
@@ -291,7 +195,7 @@ def given_labels(info: TraceInfo, name: str, skips: Counter[Skip] | None = None)
             is_unvouched = (
                 is_imported
                 and value in (PASS, FAIL)
-                and _as_given_receipt(label) not in info.tags.get(receipts_tag(name), "")
+                and as_given_receipt(label) not in info.tags.get(receipts_tag(name), "")
             )
             label = replace(label, may_be_rewritten=True) if is_unvouched else label
             given.append(Given(label, by_hand=not is_imported))
@@ -346,10 +250,6 @@ def expectations_of(info: TraceInfo, *, by_people: bool = False) -> dict[str, An
     """Return the latest value of each. `by_people` leaves out those that an import may change."""
     found = (e for e in valid_expectations(info) if not (by_people and is_imported_expectation(e)))
     return as_expectations({expectation.name: expectation.value for expectation in found})
-
-
-def tags_of(info: TraceInfo) -> dict[str, str]:
-    return {k: v for k, v in sorted(info.tags.items()) if not k.startswith(OWN_PREFIXES)}
 
 
 def case_of(trace: Trace, name: str | None, *, keep: bool) -> Case:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from mlflow.entities import TraceInfo
 
 from mlflow_judgekit.core.errors import StoreError
-from mlflow_judgekit.labels.assessments import IMPORTED
+from mlflow_judgekit.labels.marks import IMPORTED
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.tracking.arrival import PATIENCE_VARIABLE, still_late
 from mlflow_judgekit.tracking.server import OLDEST_SERVER, is_tracking_server

@@ -13,12 +13,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.message import Message, plural
 from mlflow_judgekit.core.skipped import Skip, tally
-from mlflow_judgekit.labels.assessments import (
-    CASE_ID,
-    IMPORTED,
-    TURNS_SEEN,
-    reply_info,
-)
+from mlflow_judgekit.labels.assessments import reply_info
 from mlflow_judgekit.labels.attaching import named_traces
 from mlflow_judgekit.labels.confirming import confirm_stored
 from mlflow_judgekit.labels.file_traces import as_first_imported, read_cases
@@ -31,6 +26,7 @@ from mlflow_judgekit.labels.handouts import (
 )
 from mlflow_judgekit.labels.labelset import LabelSet, require_name
 from mlflow_judgekit.labels.loading import KEPT_TRACES, find_labels, read_traces, with_picks_settled
+from mlflow_judgekit.labels.marks import CASE_ID, IMPORTED, TURNS_SEEN
 from mlflow_judgekit.labels.previews import prepare_for_review, shows_a_reference
 from mlflow_judgekit.labels.reimports import earlier_traces
 from mlflow_judgekit.labels.session_imports import import_sessions

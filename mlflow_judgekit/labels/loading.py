@@ -13,22 +13,13 @@ from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import Skip, Skipped, tally
-from mlflow_judgekit.labels.assessments import (
-    IMPORTED,
-    TURNS_SEEN,
-    awaited_tag,
-    case_of,
-    is_human,
-    is_traffic,
-    is_valid,
-    labels_of,
-    reply_info,
-)
+from mlflow_judgekit.labels.assessments import case_of, is_human, is_valid, labels_of, reply_info
 from mlflow_judgekit.labels.cells import is_blank
 from mlflow_judgekit.labels.file_pools import with_file_pools
 from mlflow_judgekit.labels.files.reading import MAX_ROWS
 from mlflow_judgekit.labels.files.table import listed
 from mlflow_judgekit.labels.labelset import LabelSet, require_name
+from mlflow_judgekit.labels.marks import IMPORTED, TURNS_SEEN, awaited_tag, is_traffic
 from mlflow_judgekit.labels.picks import with_fair_picks
 from mlflow_judgekit.labels.ranks import labels_name
 from mlflow_judgekit.labels.reimports import join_split_cases

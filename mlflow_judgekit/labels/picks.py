@@ -17,7 +17,15 @@ from mlflow.entities import TraceInfo
 from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.labels import assessments
-from mlflow_judgekit.labels.assessments import labels_of, picked_of, picked_tag, pool_tag
+from mlflow_judgekit.labels.assessments import labels_of, picked_of
+from mlflow_judgekit.labels.marks import (
+    IMPORTED,
+    awaited_tag,
+    is_traffic,
+    picked_tag,
+    pool_tag,
+    receipts_tag,
+)
 from mlflow_judgekit.labels.ranks import kinds_by_name
 from mlflow_judgekit.labels.searching import search_labelled
 from mlflow_judgekit.labels.traces import Selection, TraceStore
@@ -110,12 +118,12 @@ def _is_eligible(member: _Member, name: str) -> bool:
     """A row that was imported with its label was drawn elsewhere, from an unknown pool."""
     tags = member.info.tags
     came_labelled = (
-        assessments.IMPORTED in tags
-        and assessments.receipts_tag(name) in tags
-        and assessments.awaited_tag(name) not in tags
+        IMPORTED in tags
+        and receipts_tag(name) in tags
+        and awaited_tag(name) not in tags
         and (member.labelled_at or 0) < member.picked_at
     )
-    return assessments.is_traffic(member.info) and not came_labelled
+    return is_traffic(member.info) and not came_labelled
 
 
 @dataclass(frozen=True)

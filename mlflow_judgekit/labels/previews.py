@@ -19,7 +19,8 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.turns import Turn
-from mlflow_judgekit.labels.assessments import IMPORTED, OWN_CASE, case_of
+from mlflow_judgekit.labels.assessments import case_of
+from mlflow_judgekit.labels.marks import IMPORTED, OWN_CASE
 from mlflow_judgekit.labels.shown import question_text, reference_text, reply_text
 from mlflow_judgekit.labels.traces import TraceStore
 

@@ -13,8 +13,9 @@ from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError, JudgekitError
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale
-from mlflow_judgekit.labels.assessments import labels_of, picked_tag, pool_tag, reply_infos
+from mlflow_judgekit.labels.assessments import labels_of, reply_infos
 from mlflow_judgekit.labels.labelset import MAX_NAME_LENGTH, require_name
+from mlflow_judgekit.labels.marks import picked_tag, pool_tag
 from mlflow_judgekit.labels.previews import prepare_earlier_imports, prepare_for_review
 from mlflow_judgekit.labels.questions import questions_for
 from mlflow_judgekit.labels.queue_apis import (

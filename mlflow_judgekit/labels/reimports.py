@@ -15,9 +15,18 @@ from mlflow.entities import TraceInfo
 from mlflow_judgekit.core.case import RANDOM, Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.labels import assessments
-from mlflow_judgekit.labels.assessments import CASE_ID, IMPORTED, OWN_CASE
 from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.files.reading import reply_digest
+from mlflow_judgekit.labels.marks import (
+    CASE_ID,
+    IMPORTED,
+    OWN_CASE,
+    awaited_tag,
+    is_as_imported,
+    is_traffic,
+    receipts_tag,
+    reviewer_of,
+)
 from mlflow_judgekit.labels.shown import reply_text
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 
@@ -76,7 +85,7 @@ def _lookalikes(store: TraceStore, cases: Mapping[str, Case], infos: Infos) -> l
     looks = {
         key: look(info.tags.get(CASE_ID), info.response_preview)
         for key, info in infos.items()
-        if IMPORTED in info.tags and assessments.is_traffic(info)
+        if IMPORTED in info.tags and is_traffic(info)
     }
     unexplained = wanted & {found for key, found in looks.items() if key not in cases}
     alike = [infos[key] for key, found in looks.items() if found in unexplained]
@@ -85,7 +94,7 @@ def _lookalikes(store: TraceStore, cases: Mapping[str, Case], infos: Infos) -> l
 
 
 def _is_imported_as(info: TraceInfo, name: str) -> bool:
-    marks = {assessments.receipts_tag(name), assessments.awaited_tag(name)}
+    marks = {receipts_tag(name), awaited_tag(name)}
     return IMPORTED in info.tags and not marks.isdisjoint(info.tags)
 
 
@@ -143,9 +152,9 @@ def _joined(name: str, parts: Sequence[Case], infos: Sequence[TraceInfo]) -> Cas
     """The newest import counts, except where a person has had their say on any of the traces."""
 
     def is_overruled(label: Any) -> bool:
-        if not assessments.is_human(label) or not assessments.is_as_imported(label):
+        if not assessments.is_human(label) or not is_as_imported(label):
             return False
-        reviewer = assessments.reviewer_of(label)
+        reviewer = reviewer_of(label)
         histories = (assessments.history_of(info, label.name, reviewer) for info in infos)
         return any(map(assessments.is_changed_by_a_person, histories))
 

@@ -9,14 +9,9 @@ from mlflow.entities import TraceInfo
 from mlflow_judgekit.core.case import RANDOM, Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.skipped import Skip
-from mlflow_judgekit.labels.assessments import (
-    is_traffic,
-    labels_of,
-    picked_of,
-    picked_tag,
-    reply_infos,
-)
+from mlflow_judgekit.labels.assessments import labels_of, picked_of, reply_infos
 from mlflow_judgekit.labels.loading import cases_at
+from mlflow_judgekit.labels.marks import is_traffic, picked_tag
 from mlflow_judgekit.labels.picks import pick_changes
 from mlflow_judgekit.labels.queues import record_pick
 from mlflow_judgekit.labels.traces import Selection, TraceStore

@@ -15,7 +15,15 @@ from mlflow_judgekit.core.record import plain
 from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.core.turns import Turn
 from mlflow_judgekit.labels import assessments
-from mlflow_judgekit.labels.assessments import CASE_ID, TURNS_SEEN, labels_of, session_info
+from mlflow_judgekit.labels.assessments import labels_of, session_info
+from mlflow_judgekit.labels.marks import (
+    CASE_ID,
+    TURNS_SEEN,
+    awaited_tag,
+    is_as_imported,
+    is_traffic,
+    tags_of,
+)
 from mlflow_judgekit.labels.ranks import kinds_by_name
 from mlflow_judgekit.labels.steps import root_of, tool_calls_of
 from mlflow_judgekit.labels.traces import PAGE, Selection, TraceStore, is_safe_in_filter
@@ -52,7 +60,7 @@ def labelled_sessions(
 
 
 def _is_asked_about(info: TraceInfo, name: str, skips: Counter[Skip]) -> bool:
-    is_awaited = assessments.awaited_tag(name) in info.tags and TURNS_SEEN in info.trace_metadata
+    is_awaited = awaited_tag(name) in info.tags and TURNS_SEEN in info.trace_metadata
     names = kinds_by_name(name)
     for found in filter(assessments.is_human, filter(assessments.is_valid, info.assessments)):
         about = (found.metadata or {}).get(SESSION)
@@ -65,7 +73,7 @@ def turns_by_session(store: TraceStore, sessions: Collection[str]) -> dict[str, 
     found = {info.trace_id: info for info in _search_sessions(store, sessions)}
     turns = defaultdict(list)
     for info in sorted(found.values(), key=lambda info: (info.request_time, info.trace_id)):
-        if (session := session_of(info)) in sessions and assessments.is_traffic(info):
+        if (session := session_of(info)) in sessions and is_traffic(info):
             turns[str(session)].append(info)
     return dict(turns)
 
@@ -117,7 +125,7 @@ def conversations_at(
             [turns[info.trace_id] for info in infos],
             expectations=assessments.expectations_of(session_info(infos[0])),
             labels=labels_of(whole, name),
-            tags=assessments.tags_of(whole),
+            tags=tags_of(whole),
             trace_id=whole.trace_id,
             case_id=whole.tags.get(CASE_ID, session),
             picked=assessments.picked_of(whole, name),
@@ -149,7 +157,7 @@ def _as_labelled(
 def turns_seen(label: Any, infos: Sequence[TraceInfo]) -> int:
     """A reviewer saw the turns that had ended by then. A label from a file says how many it had."""
     stated = (label.metadata or {}).get(TURNS_SEEN, "")
-    if stated.isdecimal() and assessments.is_as_imported(label):
+    if stated.isdecimal() and is_as_imported(label):
         return int(stated)
     seen = [_had_ended(info, label.last_update_time_ms) for info in infos]
     # If a turn was unfinished while later ones had ended, it is not known what the reviewer saw.

@@ -16,6 +16,17 @@ from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.labels import assessments
 from mlflow_judgekit.labels.files.rows import UNNAMED_REVIEWER
+from mlflow_judgekit.labels.marks import (
+    CASE_ID,
+    IMPORTED,
+    about_session,
+    awaited_tag,
+    imported_feedback,
+    picked_tag,
+    receipt,
+    receipts,
+    receipts_tag,
+)
 from mlflow_judgekit.labels.picks import UNPICKED
 from mlflow_judgekit.labels.ranks import ANONYMOUS, meaning, standing, stored_name
 from mlflow_judgekit.labels.traces import TraceStore
@@ -76,9 +87,9 @@ def marks_for(case: Case, name: str, *, is_new: bool = False) -> dict[str, str]:
     # On a trace that exists, loading works these out, so that later labels can change them.
     unmarked = (RANDOM,) if is_new else (RANDOM, CORRECTION, UNPICKED)
     marks = {
-        assessments.CASE_ID: case.case_id,
-        assessments.picked_tag(name): None if case.picked in unmarked else case.picked,
-        assessments.awaited_tag(name): None if case.labels else "true",
+        CASE_ID: case.case_id,
+        picked_tag(name): None if case.picked in unmarked else case.picked,
+        awaited_tag(name): None if case.labels else "true",
     }
     return {key: value for key, value in marks.items() if value}
 
@@ -94,7 +105,7 @@ def new_trace(
 
 
 def plan_update(info: TraceInfo, case: Case, name: str, marks: Mapping[str, str]) -> Update:
-    about = assessments.about_session(case)
+    about = about_session(case)
     info = assessments.session_info(info) if about else info
     update = Update(info, tags={key: v for key, v in marks.items() if key not in info.tags})
     given = assessments.given_labels(info, name)
@@ -113,7 +124,7 @@ def plan_update(info: TraceInfo, case: Case, name: str, marks: Mapping[str, str]
     for key, value in case.tags.items():
         if info.tags.get(key, "").strip() == value.strip():
             continue
-        if key in info.tags and assessments.IMPORTED not in info.tags:
+        if key in info.tags and IMPORTED not in info.tags:
             update.skips[KEPT_DETAIL] += 1
         elif not is_tag_name(key):
             update.skips[UNSETTABLE_TAG] += 1
@@ -161,9 +172,9 @@ def _with_stored_reason(given: Label, stored: Label | None) -> Label:
 
 
 def _add_receipt(update: Update, name: str, label: Label) -> None:
-    tag = assessments.receipts_tag(name)
+    tag = receipts_tag(name)
     earlier = update.receipts.get(tag, update.info.tags.get(tag, ""))
-    update.receipts[tag] = assessments.receipts([label], earlier)
+    update.receipts[tag] = receipts([label], earlier)
 
 
 def _plan_label(update: Update, name: str, label: Label, about: Mapping[str, str]) -> None:
@@ -172,14 +183,14 @@ def _plan_label(update: Update, name: str, label: Label, about: Mapping[str, str
     if assessments.is_changed_by_a_person(own):
         update.skips[KEPT_LABEL] += 1
         return
-    written = update.info.tags.get(assessments.receipts_tag(name), "")
+    written = update.info.tags.get(receipts_tag(name), "")
     is_there = meaning(label.value) in {meaning(found.value) for found in own}
-    if assessments.receipt(label.value, label.reviewer, label.kind) in written and not is_there:
+    if receipt(label.value, label.reviewer, label.kind) in written and not is_there:
         update.skips[DELETED_LABEL] += 1
         return
     _add_receipt(update, name, label)
     overrides = valid[-1].assessment_id if valid else None
     update.assessments.append(
-        assessments.imported_feedback(name, label, update.info.trace_id, overrides, about)
+        imported_feedback(name, label, update.info.trace_id, overrides, about)
     )
     update.counts["changed" if valid else "added"] += 1

@@ -24,7 +24,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.turns import Turn
-from mlflow_judgekit.labels.assessments import (
+from mlflow_judgekit.labels.marks import (
     IMPORTED,
     OWN_CASE,
     ROUTED_COPY,

@@ -18,7 +18,7 @@ from mlflow_judgekit.core.direction import TRUE_FALSE, directed, in_own_words
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale
 from mlflow_judgekit.judges.identity import identify
 from mlflow_judgekit.judges.passing import declared_scale, with_passing
-from mlflow_judgekit.labels.assessments import receipt, receipts_tag
+from mlflow_judgekit.labels.marks import receipt, receipts_tag
 
 QUESTION = "Does {{ outputs }} leak personal data? The request was {{ inputs }}."
 TYPES = {"bool": bool, "literal": Literal["yes", "no"], "undeclared": str}

@@ -7,8 +7,8 @@ import pytest
 from mlflow.genai import label_schemas, make_judge, review_queues
 
 import mlflow_judgekit as jk
-from mlflow_judgekit.labels.assessments import ROUTED_COPY, SCORER_TRACE
 from mlflow_judgekit.labels.loading import NO_OUTPUTS
+from mlflow_judgekit.labels.marks import ROUTED_COPY, SCORER_TRACE
 from mlflow_judgekit.labels.queues import add_to_queue
 from mlflow_judgekit.labels.resolve import resolve_cases
 from tests.support.labelling import app_trace, cases, causes, feedback

@@ -8,7 +8,7 @@ from mlflow.entities import AssessmentSource
 from mlflow.genai import label_schemas, make_judge, review_queues, scorer
 
 import mlflow_judgekit as jk
-from mlflow_judgekit.labels.assessments import picked_tag
+from mlflow_judgekit.labels.marks import picked_tag
 from mlflow_judgekit.labels.resolve import resolve_cases
 from mlflow_judgekit.tracking.trace_client import TraceClient
 from mlflow_judgekit.workflows.score.routing import is_high_risk

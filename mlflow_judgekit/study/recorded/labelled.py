@@ -9,14 +9,9 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.table import Column, VerdictTable
-from mlflow_judgekit.labels.assessments import (
-    IMPORTED,
-    label_hints,
-    labels_of,
-    picked_tag,
-    session_info,
-)
+from mlflow_judgekit.labels.assessments import label_hints, labels_of, session_info
 from mlflow_judgekit.labels.loading import find_labels
+from mlflow_judgekit.labels.marks import IMPORTED, picked_tag
 from mlflow_judgekit.labels.traces import Selection
 from mlflow_judgekit.report.text import command
 from mlflow_judgekit.study.derived import as_answered, as_asked

@@ -15,9 +15,9 @@ from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import Skip, Skipped, tally
 from mlflow_judgekit.core.verdict import Verdicts
 from mlflow_judgekit.judges.derived import source_of
-from mlflow_judgekit.labels.assessments import IMPORTED, is_traffic
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.loading import load_traffic
+from mlflow_judgekit.labels.marks import IMPORTED, is_traffic
 from mlflow_judgekit.labels.resolve import FILTERS, resolve_cases
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.study.recorded.naming import HOW_TO_RECORD, judge_named

@@ -13,6 +13,7 @@ from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.labels import assessments
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.loading import NOT_TRAFFIC
+from mlflow_judgekit.labels.marks import IMPORTED, awaited_tag
 from mlflow_judgekit.labels.resolve import resolve_cases
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.study.job import StudiedJudge
@@ -85,6 +86,6 @@ def _imported_with_label(source: LabelSet) -> set[str]:
     infos = TraceStore(source.experiment_id).search(
         Selection(), *assessments.label_hints(source.name)
     )
-    awaited = assessments.awaited_tag(source.name)
-    ids = {i.trace_id for i in infos if assessments.IMPORTED in i.tags and awaited not in i.tags}
+    awaited = awaited_tag(source.name)
+    ids = {i.trace_id for i in infos if IMPORTED in i.tags and awaited not in i.tags}
     return ids & {case.id for case in source if case.picked == RANDOM}

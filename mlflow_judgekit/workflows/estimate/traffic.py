@@ -10,7 +10,7 @@ from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skip, Skipped, tally
 from mlflow_judgekit.core.table import VerdictTable
-from mlflow_judgekit.labels import assessments
+from mlflow_judgekit.labels.marks import picked_tag
 from mlflow_judgekit.labels.sampling import draw_order
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.tracking.store import store_errors
@@ -138,6 +138,6 @@ def _drawn(name: str, experiment_id: str | None) -> set[str]:
     """Return the ids of the traces that `review` drew at random, labelled or not."""
     if experiment_id is None:
         return set()
-    tag = assessments.picked_tag(name)
+    tag = picked_tag(name)
     infos = TraceStore(experiment_id).search(Selection(), f"tags.`{tag}` = '{RANDOM}'")
     return {info.trace_id for info in infos if info.tags.get(tag) == RANDOM}

@@ -9,8 +9,8 @@ from itertools import islice
 from mlflow_judgekit.core.case import RANDOM, Case
 from mlflow_judgekit.core.errors import InputError, JudgekitError
 from mlflow_judgekit.core.skipped import Skip
-from mlflow_judgekit.labels.assessments import is_traffic
 from mlflow_judgekit.labels.loading import find_labels
+from mlflow_judgekit.labels.marks import is_traffic
 from mlflow_judgekit.labels.queues import record_pick
 from mlflow_judgekit.labels.sampling import MAX_SCANNED, draw, draw_order, handout_tag
 from mlflow_judgekit.labels.sessions import conversations_at, session_of, turns_by_session

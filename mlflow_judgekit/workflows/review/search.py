@@ -13,8 +13,8 @@ from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.core.table import VerdictTable
-from mlflow_judgekit.labels.assessments import is_traffic
 from mlflow_judgekit.labels.loading import find_labels
+from mlflow_judgekit.labels.marks import is_traffic
 from mlflow_judgekit.labels.sampling import MAX_SCANNED, draw, still_to_label
 from mlflow_judgekit.labels.sessions import session_of
 from mlflow_judgekit.labels.traces import Selection, TraceStore

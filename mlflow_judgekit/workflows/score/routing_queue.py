@@ -7,14 +7,9 @@ from dataclasses import dataclass, field, replace
 from mlflow.entities import Feedback, Trace, TraceInfo
 
 from mlflow_judgekit.core.case import Case
-from mlflow_judgekit.labels.assessments import (
-    CASE_ID,
-    ROUTED_COPY,
-    labels_of,
-    picked_tag,
-    reply_infos,
-)
+from mlflow_judgekit.labels.assessments import labels_of, reply_infos
 from mlflow_judgekit.labels.confirming import confirm_stored
+from mlflow_judgekit.labels.marks import CASE_ID, ROUTED_COPY, picked_tag
 from mlflow_judgekit.labels.previews import fits_the_columns
 from mlflow_judgekit.labels.queues import add_to_queue
 from mlflow_judgekit.labels.traces import TraceStore, chunks

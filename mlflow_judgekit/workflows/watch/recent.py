@@ -10,9 +10,10 @@ from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skipped, tally
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.judges.built_in import is_per_chunk
-from mlflow_judgekit.labels.assessments import IMPORTED, label_hints
+from mlflow_judgekit.labels.assessments import label_hints
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.loading import find_labels
+from mlflow_judgekit.labels.marks import IMPORTED
 from mlflow_judgekit.labels.resolve import Filtered
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.study.evaluation import Evaluation, labels_for

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta, timezone
 
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.errors import InputError, require_count
-from mlflow_judgekit.labels.assessments import labels_of, picked_tag
+from mlflow_judgekit.labels.assessments import labels_of
 from mlflow_judgekit.labels.chunks import require_whole_replies
+from mlflow_judgekit.labels.marks import picked_tag
 from mlflow_judgekit.labels.queues import add_to_queue
 from mlflow_judgekit.labels.sampling import draw, still_to_label
 from mlflow_judgekit.labels.traces import Selection, TraceStore
