@@ -6,7 +6,7 @@ import numpy as np
 
 from mlflow_judgekit.core import figure_errors
 from mlflow_judgekit.core.errors import InputError, require_count
-from mlflow_judgekit.stats._coding import Floats, Ints
+from mlflow_judgekit.stats._coding import Ints
 
 
 def grouped_folds(
@@ -34,33 +34,14 @@ def grouped_folds(
     count = min(count, len(set(groups)))
     if count < 2:
         return [list(range(len(labels)))] if count else []
-    label, group = _numbered(labels), _numbered(groups)
-    members = np.zeros((group.max() + 1, label.max() + 1))
-    np.add.at(members, (group, label), 1)
-    fold = _assign(members, count)[group]
-    return [np.flatnonzero(fold == number).tolist() for number in np.unique(fold)]
+    # Importing scikit-learn is slow, and most commands never need it.
+    from sklearn.model_selection import StratifiedGroupKFold
 
-
-def _assign(members: Floats, count: int) -> Ints:
-    """Return each group's fold. `members` counts its traces of each label.
-
-    Each group in turn goes where it leaves the labels most evenly spread. This is the rule of
-    scikit-learn's `StratifiedGroupKFold`, which takes ten times as long, and is slow to import.
-    """
-    folds, totals = np.zeros((count, members.shape[1])), members.sum(axis=0)
-    # With this, every fold is tried at once: trial k adds the group to fold k.
-    placements = np.eye(count)[:, :, None]
-    chosen = np.zeros(len(members), dtype=int)
-    for group in np.argsort(-members.std(axis=1), kind="stable"):
-        spread = ((folds + placements * members[group]) / totals).std(axis=1).mean(axis=1).tolist()
-        sizes, best = folds.sum(axis=1).tolist(), 0
-        for fold in range(1, count):
-            is_tie = abs(spread[fold] - spread[best]) <= 1e-8 + 1e-5 * spread[best]
-            if spread[fold] < spread[best] or (is_tie and sizes[fold] < sizes[best]):
-                best = fold
-        folds[best] += members[group]
-        chosen[group] = best
-    return chosen
+    # scikit-learn objects to a class with fewer members than there are folds. Repeating every
+    # trace once for each fold avoids that, and leaves all the proportions as they are.
+    label, group = np.tile(_numbered(labels), count), np.tile(_numbered(groups), count)
+    splits = StratifiedGroupKFold(count).split(label, label, group)
+    return [held_out[held_out < len(labels)].tolist() for _, held_out in splits if len(held_out)]
 
 
 def _numbered(names: Sequence[Hashable]) -> Ints:

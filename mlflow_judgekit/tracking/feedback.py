@@ -1,10 +1,9 @@
 """One feedback on each trace of a run, which is what MLflow's run comparison shows."""
 
 import logging
-import os
 import re
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -16,7 +15,6 @@ import mlflow
 from mlflow.entities import AssessmentSource, Feedback
 from mlflow.exceptions import MlflowException
 
-from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import StoreError
@@ -29,11 +27,6 @@ from mlflow_judgekit.tracking.store import is_missing, store_errors
 from mlflow_judgekit.tracking.trace_client import THREADS, TraceClient
 
 _logger = logging.getLogger(__name__)
-# Set to "all", this has every feedback written, however long the server takes.
-FEEDBACK_VARIABLE = "JUDGEKIT_FEEDBACK"
-_SHOWN_IN_COMPARISON = 1_000
-# A server is far behind once this many feedbacks that are not essential wait for it.
-_MAX_BACKLOG = 1_000
 _LINKS_PER_CALL = 100
 _WRITES_PER_COMMIT = 200
 _MAX_RATIONALE = 10_000
@@ -62,30 +55,14 @@ def feedback_name(judge: str, suffix: str) -> str:
     return judge[: _MAX_NAME - len(ending)] + ending
 
 
-def shown_in_comparison(cases: Iterable[Case]) -> set[str]:
-    """Return the ids of the traces that MLflow's comparison of runs shows: the newest 1,000."""
-    times = {case.trace_id: case.timestamp_ms for case in cases if case.trace_id}
-    dated = sorted((-moment, key) for key, moment in times.items() if moment is not None)
-    # A trace whose time is not known may be among the newest.
-    return times.keys() - {key for _, key in dated[_SHOWN_IN_COMPARISON:]}
-
-
 class TraceFeedback:
-    """Writes in the background. A failure is counted and reported, and never ends the work.
+    """Writes in the background. A failure is counted and reported, and never ends the work."""
 
-    A server takes one request for each feedback. If it falls far behind, only the `essential`
-    traces still get theirs. By default, every trace is essential.
-    """
-
-    def __init__(self, run: Run, name: str, essential: Collection[str] | None = None) -> None:
+    def __init__(self, run: Run, name: str) -> None:
         self._run = run
         self._name = name
-        may_omit = server_address() and os.environ.get(FEEDBACK_VARIABLE, "").lower() != "all"
-        self._essential = essential if may_omit else None
         self._waiting: deque[_Pending] = deque()
-        self._optional: deque[_Pending] = deque()
         self._written: list[str] = []
-        self._omitted: list[str] = []
         self._new_traces: set[str] = set()
         self._added = 0
         self._refusals = 0
@@ -94,7 +71,7 @@ class TraceFeedback:
     @property
     def failed(self) -> int:
         """How many feedbacks the store did not take, once the block has ended."""
-        return self._added - len(self._written) - len(self._omitted)
+        return self._added - len(self._written)
 
     def __enter__(self) -> "TraceFeedback":
         with store_errors():
@@ -117,13 +94,7 @@ class TraceFeedback:
             return
         self._added += 1
         pending = trace_id, partial(self._feedback, trace_id, value, rationale, metadata, span_id)
-        if self._essential is None or trace_id in self._essential:
-            self._waiting.append(pending)
-        elif not self._omitted and len(self._optional) < _MAX_BACKLOG:
-            self._optional.append(pending)
-        else:
-            self._omitted += [trace_id, *(key for key, _ in _take(self._optional, _MAX_BACKLOG))]
-            return
+        self._waiting.append(pending)
         self._pool.submit(self._write_waiting)
 
     def for_new_trace(
@@ -161,10 +132,10 @@ class TraceFeedback:
 
     def _write_waiting(self) -> None:
         """Write what has piled up in one commit where the store allows, or else one by one."""
-        if not (self._waiting or self._optional):
+        if not self._waiting:
             return
         most = _WRITES_PER_COMMIT if self._store.can_write_together else 1
-        batch = _take(self._waiting, most) or _take(self._optional, most)
+        batch = _take(self._waiting, most)
         writes = (methodcaller("add_assessment", feedback()) for _, feedback in batch)
         if len(batch) > 1 and self._attempt(partial(self._store.write_together, writes)):
             self._written += [trace_id for trace_id, _ in batch]
@@ -219,23 +190,10 @@ class TraceFeedback:
             self._pool.shutdown(cancel_futures=True)
 
     def _link_and_report(self) -> None:
-        linked, trace_ids = True, [*self._written, *self._omitted]
+        linked, trace_ids = True, self._written
         for start in range(0, len(trace_ids), _LINKS_PER_CALL):
             ids = trace_ids[start : start + _LINKS_PER_CALL]
             linked &= self._attempt(partial(self._run.client.link_traces_to_run, ids, self._run.id))
-        if self._omitted:
-            _logger.warning(
-                Message(
-                    "The server could not keep up with the judge, so {omitted:,} older traces did "
-                    "not get the feedback {name!r}. The newest {shown:,} did, which are all that "
-                    "MLflow's comparison shows, and the run holds every verdict. Set "
-                    "{variable}=all to wait for the rest.",
-                    omitted=len(self._omitted),
-                    name=self._name,
-                    shown=_SHOWN_IN_COMPARISON,
-                    variable=FEEDBACK_VARIABLE,
-                )
-            )
         if self.failed:
             loss = Message(
                 "{failed:,} of {total:,} traces did not get the feedback {name!r}.",

@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pytest
-from sklearn.model_selection import StratifiedGroupKFold
 
 from mlflow_judgekit import stats
 from mlflow_judgekit.core.errors import InputError
@@ -113,15 +112,6 @@ def test_folds_keep_groups_whole_in_any_order(seed):
     assert sum(len({groups[row] for row in fold}) for fold in folds) == len(set(groups))
     shuffled = grouped_folds([labels[row] for row in rows], [groups[row] for row in rows])
     assert [sorted(rows[place] for place in fold) for fold in shuffled] == folds
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_folds_are_those_of_scikit_learn(seed):
-    rng = np.random.default_rng(seed)
-    # Single digits sort alike as numbers and as text, and so do these groups' names.
-    labels, groups = rng.integers(0, 2 + seed % 4, 150), rng.integers(100, 110 + 10 * seed, 150)
-    expected = StratifiedGroupKFold(5).split(labels, labels, groups)
-    assert grouped_folds(labels.tolist(), groups.tolist()) == [f.tolist() for _, f in expected]
 
 
 def test_folds_spread_a_rare_class():

@@ -8,8 +8,6 @@ from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from mlflow.tracing.client import TracingClient
 from sqlalchemy import event
 
-from mlflow_judgekit.core.case import Case
-from mlflow_judgekit.tracking import feedback as writer
 from mlflow_judgekit.tracking.feedback import TraceFeedback
 from mlflow_judgekit.tracking.runs import logged_run
 
@@ -86,35 +84,3 @@ def test_a_store_that_refuses_does_not_fail_the_run(experiment, monkeypatch, cap
     assert mlflow.get_run(run.id).info.status == "FINISHED"
     assert len(attempts) <= 3
     assert "Read-only" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("address", "setting", "older", "omitted"),
-    [
-        ("http://127.0.0.1:9", "", 6, 6),
-        ("http://127.0.0.1:9", "", 3, 0),
-        ("http://127.0.0.1:9", "all", 6, 0),
-        (None, "", 6, 0),
-    ],
-)
-def test_only_a_server_that_is_far_behind_omits_older_traces(
-    experiment, monkeypatch, caplog, address, setting, older, omitted
-):
-    monkeypatch.setattr(writer, "server_address", lambda: address)
-    for name, value in {"_MAX_BACKLOG": 3, "_SHOWN_IN_COMPARISON": 4, "THREADS": 1}.items():
-        monkeypatch.setattr(writer, name, value)
-    monkeypatch.setenv("JUDGEKIT_FEEDBACK", setting)
-    ids = traces(experiment, older + 4)
-    cases = [Case(key, trace_id=key, timestamp_ms=moment) for moment, key in enumerate(ids)]
-    shown = writer.shown_in_comparison([*cases, Case("a row"), Case("b", trace_id="undated")])
-    assert shown == {*ids[-4:], "undated"}
-    with logged_run("evaluation", "x") as run, TraceFeedback(run, "a", shown) as feedback:
-        caught_up = threading.Event()
-        feedback._pool.submit(caught_up.wait, 30)
-        for trace_id in ids:
-            feedback.add(trace_id, True)
-        caught_up.set()
-    found = linked(run)
-    assert [len(found[key]) for key in ids] == [0] * omitted + [1] * (len(ids) - omitted)
-    assert feedback.failed == 0
-    assert ("6 older traces did not get" in caplog.text) == bool(omitted)

@@ -35,7 +35,7 @@ from mlflow_judgekit.study.listing import usual_verdict
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.reviewers import shared_votes
 from mlflow_judgekit.study.sample import Sample, shared_labels
-from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name, shown_in_comparison
+from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name
 from mlflow_judgekit.tracking.formats import EvaluationContext, StoredEvaluation
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.tracking.spans import SESSION
@@ -167,10 +167,9 @@ def evaluate_one(
     info, labels = judge.info, sample.labels
     blank = judge.blank_column(sample.cases, labels.experiment_id)
     params = {"labels": labels.name, "repeats": job.repeats_in(batch)}
-    shown = shown_in_comparison(sample.cases)
     with (
         job.run("evaluation", info.label, labels.experiment_id, params, about=[judge]) as run,
-        TraceFeedback(run, feedback_name(info.name, "_agrees"), shown) as feedback,
+        TraceFeedback(run, feedback_name(info.name, "_agrees")) as feedback,
     ):
         note = partial(_note_on_trace, feedback, info, sample)
         if answered:
