@@ -5,7 +5,7 @@ MODEL ?= local:/google/flan-t5-base
 # The release that the local judge is tested on.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint
+.PHONY: demo test lint messages
 
 demo: $(VENV)/$(if $(filter local:%,$(MODEL)),.local,.base)
 	$(BIN)/judgekit demo --model "$(MODEL)"
@@ -18,6 +18,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Updates the translations' catalogue, and lists what is untranslated. FROM=FILE fills it in.
+messages: $(VENV)/.dev
+	@$(BIN)/python -m tools.catalogue $(FROM)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

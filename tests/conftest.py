@@ -20,6 +20,7 @@ for name in list(os.environ):
     if name.startswith(("MLFLOW_", "OPENAI_", "DATABRICKS_")):
         del os.environ[name]
 os.environ.update(
+    JUDGEKIT_LANG="en",
     MLFLOW_DISABLE_TELEMETRY="true",
     MLFLOW_MODEL_CATALOG_URI="",
     OPENAI_BASE_URL=f"{NOWHERE}/v1",

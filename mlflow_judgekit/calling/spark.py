@@ -16,11 +16,13 @@ from mlflow_judgekit.core.errors import (
     JudgekitError,
     require_count,
 )
+from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.judges.passing import with_passing
 from mlflow_judgekit.judges.registry import JudgeLike, resolve_judge
 
 
+@with_language
 def score_spark(
     judge: JudgeLike,
     frame: Any,

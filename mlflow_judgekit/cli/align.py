@@ -74,4 +74,4 @@ def command(
         outcome = Message("Registered as version {version}.", version=version)
     else:
         outcome = Message("Registered.")
-    click.echo(outcome, err=True)
+    click.echo(str(outcome), err=True)

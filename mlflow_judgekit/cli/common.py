@@ -12,6 +12,7 @@ from mlflow_judgekit.cli.files import LABEL_FILE, label_file_options
 from mlflow_judgekit.cli.output import full_option, html_option, print_report, saving_page
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.dry_run import stop_if_dry_run
+from mlflow_judgekit.core.message import Message
 
 if TYPE_CHECKING:
     from mlflow_judgekit.report.result import Result
@@ -166,7 +167,8 @@ def _print(result: "Result", as_json: bool, saved: str | None) -> None:
 
 
 def fail(message: str, exit_code: int) -> NoReturn:
+    text = str(Message("Error: {message}", message=message))
     # A message may quote a user's text or a provider's, which must not drive the terminal.
-    safe = "".join(c if c.isprintable() or c in "\n\u3000" else repr(c)[1:-1] for c in message)
-    click.echo(f"Error: {safe}", err=True)
+    safe = "".join(c if c.isprintable() or c in "\n\u3000" else repr(c)[1:-1] for c in text)
+    click.echo(safe, err=True)
     sys.exit(exit_code)

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from mlflow_judgekit.cli.common import fail
+from mlflow_judgekit.cli.language import add_language_option
 from mlflow_judgekit.core.errors import JudgekitError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.secrets import redact
@@ -49,6 +50,7 @@ class Judgekit(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"{__package__}.{cmd_name}").command
+        add_language_option(command)
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -108,3 +110,6 @@ def main() -> None:
     """
     # MLflow announces every table that it creates; its warnings still show.
     logging.disable(logging.INFO)
+
+
+add_language_option(main)

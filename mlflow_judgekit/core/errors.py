@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mlflow_judgekit.core.language import chosen
 from mlflow_judgekit.core.message import Message
 
 
@@ -12,10 +13,19 @@ class JudgekitError(Exception):
     """
 
     exit_code = 2
+    # The language of the call that raised it, if that call named one.
+    language: str | None = None
 
     def __init__(self, message: str, /, **values: Any) -> None:
         self.message = message if isinstance(message, Message) else Message(message, **values)
         super().__init__(self.message)
+
+    def __str__(self) -> str:
+        token = chosen.set(chosen.get() or self.language)
+        try:
+            return super().__str__()
+        finally:
+            chosen.reset(token)
 
 
 class InputError(JudgekitError, ValueError):

@@ -35,7 +35,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, Message):
-        return str(value)
+        return value.english
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, Record):

@@ -175,6 +175,9 @@ class Scale(Record):
         return synonyms | spelled
 
     def __str__(self) -> str:
+        return str(self._in_words())
+
+    def _in_words(self) -> str:
         if self.kind == "integer":
             return Message("{low} to {high}", low=self.classes[0], high=self.classes[-1])
         if self.kind == "pass_fail":

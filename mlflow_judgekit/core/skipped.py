@@ -17,7 +17,7 @@ class Skipped(Record):
     remedy: str
 
     def __str__(self) -> str:
-        return Message("{cause}: {count:,}. {remedy}", **vars(self))
+        return str(Message("{cause}: {count:,}. {remedy}", **vars(self)))
 
 
 def tally(skips: Counter[Skip]) -> tuple[Skipped, ...]:

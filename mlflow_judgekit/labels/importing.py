@@ -11,6 +11,7 @@ from typing_extensions import Unpack
 
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.garbage import fewer_collections
+from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message, plural
 from mlflow_judgekit.core.skipped import Skip, tally
 from mlflow_judgekit.labels.assessments import reply_info
@@ -107,6 +108,7 @@ class ImportedLabels(LabelSet):
             )
 
 
+@with_language
 def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> ImportedLabels:
     """Store a label file or a DataFrame in the active experiment, as traces with people's labels.
 

@@ -11,6 +11,7 @@ from mlflow.entities import Trace, TraceInfo
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.garbage import fewer_collections
+from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import Skip, Skipped, tally
 from mlflow_judgekit.labels.assessments import case_of, is_human, is_valid, labels_of, reply_info
@@ -51,6 +52,7 @@ NOT_TRAFFIC = (
 )
 
 
+@with_language
 def load_labels(
     name: str,
     *,

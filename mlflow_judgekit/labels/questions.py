@@ -1,7 +1,7 @@
 """What reviewers are told beside a question, and when that text may be brought up to date."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +14,8 @@ from mlflow_judgekit.core.case import RULING, SECOND_LOOK, VOTE
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.direction import is_reversed
 from mlflow_judgekit.core.errors import StoreError
+from mlflow_judgekit.core.keywords import in_language
+from mlflow_judgekit.core.language import LANGUAGES, chosen
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale, spelling
 from mlflow_judgekit.judges.derived import listed_scores
@@ -90,25 +92,26 @@ class Question:
         return len(self._instruction(self.task)) > MAX_INSTRUCTION
 
     @property
-    def instruction(self) -> Message:
+    def instruction(self) -> str:
         if not self.is_cut:
             return self._instruction(self.task)
         if self.is_registered:
             mark = Message("… [The policy goes on. Read it on this experiment's Judges page.]")
         else:
             mark = Message("… [The policy goes on. Ask the queue's owner for the rest.]")
-        start = self.task[: MAX_INSTRUCTION - len(self._instruction(mark)) - 1]
+        start = str(self.task)[: MAX_INSTRUCTION - len(self._instruction(mark)) - 1]
         # Half a rule may say the opposite of the whole, so the cut falls after a sentence.
         end = max(start.rfind(stop) for stop in ("\n", ". ", "。")) + 1
         return self._instruction(joined(start[: end if end > len(start) / 2 else None], mark))
 
-    def _instruction(self, task: str) -> Message:
+    def _instruction(self, task: str) -> str:
         where = Message("“View full trace” has any text that is cut short.")
         if self.needs_reference:
             where = Message("“View full trace” has any cut text, and the reference under “Assess”.")
         # The screen runs lines together, so the brackets keep these apart from the last rule.
         hints = Message("[{hints}]", hints=joined(self.reason_wanted, where))
-        return joined(_OPENINGS.get(self.kind), task, self.meaning_of_pass, hints, separator="\n")
+        parts = _OPENINGS.get(self.kind), task, self.meaning_of_pass, hints
+        return str(joined(*parts, separator="\n"))
 
 
 def questions_for(
@@ -173,7 +176,8 @@ class Authorship:
 
     def update(self, question: Question, current: str, store: Callable[[str], Any]) -> None:
         """Replace an outdated instruction, unless a person wrote it or it says more than ours."""
-        if current == question.instruction:
+        # A colleague who works in another language leaves the reviewers' language as it is.
+        if current in _in_every_language(question):
             return
         tags = self._client.get_experiment(self.experiment_id).tags
         is_ours = digest(current) in tags.get(_tag(question), "").split()
@@ -189,6 +193,14 @@ class Authorship:
                         reason=error.message,
                     )
                 )
+
+
+def _in_every_language(question: Question) -> Iterator[str]:
+    """Only a language that is asked for by name replaces another."""
+    for language in [chosen.get()] if chosen.get() else LANGUAGES:
+        with in_language(language):
+            instruction = question.instruction
+        yield instruction
 
 
 def _tag(question: Question) -> str:

@@ -12,6 +12,7 @@ from typing_extensions import Unpack
 
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.skipped import Skip, tally
 from mlflow_judgekit.labels.attaching import cases_in_file
@@ -55,6 +56,7 @@ class Filtered:
         return labels if isinstance(labels, Filtered) else cls(labels, {})
 
 
+@with_language
 def read_labels(source: Any, name: str = "label", **options: Unpack[FileOptions]) -> LabelSet:
     """Read a label file or a DataFrame without storing it.
 

@@ -143,8 +143,8 @@ class AxisTitle:
 
     def __str__(self) -> str:
         if not self.explanation:
-            return self.name
-        return Message("{name}: {explanation}", name=self.name, explanation=self.explanation)
+            return str(self.name)
+        return str(Message("{name}: {explanation}", name=self.name, explanation=self.explanation))
 
 
 @dataclass(frozen=True)

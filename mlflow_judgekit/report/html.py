@@ -7,6 +7,8 @@ from typing import Any
 import jinja2
 from rich.cells import cell_len
 
+from mlflow_judgekit.core.language import current_language
+from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.report import cards, figures, phrases, text
 from mlflow_judgekit.report.document import Diff, Document, Link
 
@@ -55,6 +57,8 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mlflow_judgekit.report"),
         autoescape=True,
+        # Older releases of MarkupSafe would escape a Message's English wording.
+        finalize=lambda value: str(value) if isinstance(value, Message) else value,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
@@ -67,6 +71,7 @@ def _environment() -> jinja2.Environment:
         "is_long": _is_long,
         "signature": SIGNATURE,
         "figures": figures,
+        "language": current_language,
         "phrases": phrases,
         "clip": text.clip,
         "width": cell_len,

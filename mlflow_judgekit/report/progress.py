@@ -48,6 +48,8 @@ def _bar(description: str, total: int | None) -> Iterator[Advance]:
 @contextmanager
 def _line(description: str, total: int | None) -> Iterator[Advance]:
     """A notebook understands a carriage return, but not a terminal's other controls."""
+    from rich.cells import cell_len
+
     lock = threading.Lock()
     done, drawn = 0, time.monotonic()
 
@@ -70,4 +72,4 @@ def _line(description: str, total: int | None) -> Iterator[Advance]:
         yield advance
     finally:
         # Erase the line, or each round of an alignment would leave one behind.
-        draw(" " * len(text()) + "\r")
+        draw(" " * cell_len(text()) + "\r")

@@ -111,6 +111,7 @@ class Commands:
 
 
 def shorten(text: str, limit: int) -> str:
+    text = str(text)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_serializer
+from pydantic import BaseModel, ConfigDict, ValidationError, field_serializer, field_validator
 from typing_extensions import Self
 
 from mlflow_judgekit.core.case import Case, Label
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.judge import JudgeInfo
+from mlflow_judgekit.core.message import recalled
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.skipped import Skipped
@@ -158,6 +159,11 @@ class EvaluationContext(Stored):
     label_changes: LabelChanges | None = None
     # By case id, for the cases that were checked again after an evaluation.
     revisions: dict[str, EarlierLabels] = {}
+
+    @field_validator("skipped")
+    @classmethod
+    def _translatable(cls, skipped: list[Skipped]) -> list[Skipped]:
+        return [replace(s, cause=recalled(s.cause), remedy=recalled(s.remedy)) for s in skipped]
 
     @field_serializer("ties")
     def _without_traces(self, ties: list[Case]) -> list[dict[str, Any]]:

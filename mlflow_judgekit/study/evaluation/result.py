@@ -8,6 +8,7 @@ from mlflow_judgekit import stats
 from mlflow_judgekit.core.case import RANDOM, Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.judge import JudgeInfo
+from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.missing import MissingVerdicts
 from mlflow_judgekit.core.record import UNLISTED
 from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL
@@ -187,6 +188,7 @@ def _worth_a_second_look(table: VerdictTable) -> list[int]:
     return [r for r in doubtful_rows(table) if not (cases[r].second_look or cases[r].ruling)]
 
 
+@with_language
 def load_evaluation(run_id: str) -> Evaluation:
     """Load a stored evaluation, with the labels as they were. No model is called.
 

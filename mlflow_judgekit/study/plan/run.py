@@ -1,7 +1,6 @@
 """Stop a verb before its first call, and price the calls that it was about to make."""
 
 import functools
-import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 
@@ -13,6 +12,7 @@ from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.dry_run import run_dry
 from mlflow_judgekit.core.garbage import fewer_collections
+from mlflow_judgekit.core.keywords import document_keyword, with_language
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.derived import as_asked
 from mlflow_judgekit.study.plan.result import JudgePrice, Plan
@@ -24,10 +24,8 @@ R_co = TypeVar("R_co", covariant=True)
 # By a call's phase, its case's id and its content: the case, and how often it is asked about.
 _Calls = dict[tuple[str, str, str], tuple[Case, int]]
 _DOCUMENTATION = """\
-    dry_run: Call no model and store nothing, but return a `Plan` with the calls, tokens and
-        dollars that this would take.
-
-Returns:"""
+dry_run: Call no model and store nothing, but return a `Plan` with the calls, tokens and
+        dollars that this would take."""
 
 
 class Verb(Protocol[P, R_co]):
@@ -37,10 +35,12 @@ class Verb(Protocol[P, R_co]):
     def __call__(self, *args: Any, dry_run: Literal[True], **kwargs: Any) -> Plan: ...
     @overload
     def __call__(self, *args: Any, dry_run: bool, **kwargs: Any) -> R_co | Plan: ...
+    @overload
+    def __call__(self, *args: Any, language: str | None, **kwargs: Any) -> R_co: ...
 
 
 def with_dry_run(verb: Callable[P, R_co]) -> Verb[P, R_co]:
-    """Give a verb the keyword `dry_run`, in its signature and its docstring too."""
+    """Give a verb the keywords `dry_run` and `language`, in its signature and its docstring too."""
 
     @functools.wraps(verb)
     def run(*args: Any, dry_run: bool = False, **kwargs: Any) -> Any:
@@ -48,12 +48,8 @@ def with_dry_run(verb: Callable[P, R_co]) -> Verb[P, R_co]:
         with fewer_collections():
             return plan_of(work) if dry_run else work()
 
-    signature = inspect.signature(verb)
-    keyword = inspect.signature(run, follow_wrapped=False).parameters["dry_run"]
-    parameters = sorted([*signature.parameters.values(), keyword], key=lambda each: each.kind)
-    vars(run)["__signature__"] = signature.replace(parameters=parameters)
-    run.__doc__ = (inspect.getdoc(verb) or "").replace("\nReturns:", _DOCUMENTATION, 1)
-    return cast(Verb[P, R_co], run)
+    document_keyword(run, "dry_run", _DOCUMENTATION)
+    return cast(Verb[P, R_co], with_language(run))
 
 
 def plan_of(work: Callable[[], object]) -> Plan:

@@ -8,6 +8,7 @@ from typing_extensions import Unpack
 from mlflow_judgekit import stats
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.garbage import fewer_collections
+from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.labels.files.options import LABEL_OPTIONS, FileOptions, given_options
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.reviewers import consensus_of
@@ -24,6 +25,7 @@ from mlflow_judgekit.workflows.agreement.verdicts import off_scale, runs_of, sca
 
 
 @fewer_collections()
+@with_language
 def agreement(
     source: Any,
     human: Columns | None = None,

@@ -8,6 +8,7 @@ from mlflow_judgekit import stats
 from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.digest import wording
 from mlflow_judgekit.core.direction import directed
+from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.scale import FAIL
 from mlflow_judgekit.labels.files.rows import scale_of
 from mlflow_judgekit.labels.resolve import resolve_labels
@@ -20,6 +21,7 @@ from mlflow_judgekit.workflows.check_labels.sufficiency import sufficiency
 _MOST_CLASSES_LISTED = 11
 
 
+@with_language
 def check_labels(
     labels: Any, *, classes: Iterable[object] | None = None, passing: object = None
 ) -> LabelCheck:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mlflow_judgekit.core.errors import InputError, require_count
+from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.skipped import tally
 from mlflow_judgekit.labels.files.formats import SUFFIXES
 from mlflow_judgekit.labels.files.options import given_options
@@ -26,6 +27,7 @@ from mlflow_judgekit.workflows.export_labels.workbook import handout_workbook
 ROWS = 50
 
 
+@with_language
 def export_labels(
     labels: Any,
     path: str | os.PathLike[str],

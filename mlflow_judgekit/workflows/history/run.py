@@ -6,6 +6,7 @@ from mlflow.entities import Run
 from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.verdict import Reported
 from mlflow_judgekit.judges.registry import judge_versions
@@ -19,6 +20,7 @@ from mlflow_judgekit.workflows.history.result import Entry, History, Standing
 _KAPPAS = ("kappa", "kappa_low", "kappa_high")
 
 
+@with_language
 def history(judge: str | Scorer) -> History:
     """List the finished evaluations of every version of a judge, in the active experiment.
 

@@ -9,6 +9,7 @@ from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.files import holds_something_else, write_whole
+from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.secrets import public_address
 from mlflow_judgekit.judges.carried import carried_record, packed_in, with_record
 from mlflow_judgekit.judges.copying import copy_judge, require_known_address, require_plain
@@ -30,6 +31,7 @@ _RECORD_COMMENT = (
 _RECORD_WIDTH = 96
 
 
+@with_language
 def export_judge(
     judge: JudgeLike,
     path: str | os.PathLike[str],
