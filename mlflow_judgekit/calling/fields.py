@@ -138,7 +138,7 @@ def nothing_to_judge(judge: str, missing: Sequence[str]) -> InputError:
     )
     if "trace" in missing:
         remedy = Message(
-            "Use labels on traces in this MLflow store; `judgekit labels import` makes them."
+            "Use labels on traces in this MLflow store. Importing a label file makes them."
         )
     else:
         remedy = Message("Add it to the cases, or use a judge that does not read it.")

@@ -50,11 +50,10 @@ def command(
 
     if require and not register:
         raise InputError("--require limits what is registered, so give --register too.")
-    loaded = load_judge(judge)
     if register:
-        require_registrable(loaded)
+        require_registrable(load_judge(judge))
     alignment = align(
-        loaded,
+        judge,
         labels,
         guidelines=guideline or None,
         writer=writer,

@@ -66,11 +66,13 @@ def show_(judge: str, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("run_id")
+@click.argument("source", metavar="RUN_ID|NAME@VERSION")
 @click.option("--name", help="Register it under this name.")
 @json_option
-def adopt(run_id: str, name: str | None, as_json: bool) -> None:
+def adopt(source: str, name: str | None, as_json: bool) -> None:
     """Register the candidate of an alignment's run, whether or not it proved better.
+
+    With NAME@VERSION, register that version again, which puts it back into service.
 
     \b
     Example:
@@ -78,7 +80,7 @@ def adopt(run_id: str, name: str | None, as_json: bool) -> None:
     """
     from mlflow_judgekit.workflows.judge import adopt_judge
 
-    show(adopt_judge(run_id, name), as_json)
+    show(adopt_judge(source, name), as_json)
 
 
 @command.command()

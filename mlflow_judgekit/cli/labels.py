@@ -1,5 +1,6 @@
 """`judgekit labels`: import, export and check people's labels."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -111,10 +112,14 @@ def check_command(
       judgekit labels check labels.csv --encoding cp932
     """
     from mlflow_judgekit.labels.loading import only_label_name
-    from mlflow_judgekit.labels.resolve import is_path, resolve_cases
+    from mlflow_judgekit.labels.resolve import Filtered, is_path, resolve_cases
+    from mlflow_judgekit.study.steps import called_with, steps_on_labels
     from mlflow_judgekit.workflows.check_labels import check_labels
 
     if name is None:
         name = "label" if source and is_path(source) else source or only_label_name()
     labels = resolve_cases(source, name, options, need="label")
-    show(check_labels(labels, classes=options["classes"], passing=passing), as_json)
+    check = check_labels(labels, classes=options["classes"], passing=passing)
+    given = Filtered(source or name, {key: v for key, v in options.items() if v is not None})
+    with called_with({"labels": given, "passing": passing}):
+        show(replace(check, steps=steps_on_labels(labels)), as_json)

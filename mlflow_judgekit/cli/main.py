@@ -16,6 +16,7 @@ from mlflow_judgekit.cli.language import add_language_option
 from mlflow_judgekit.core.errors import JudgekitError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.secrets import redact
+from mlflow_judgekit.core.step import in_terminal
 
 CRASHED = 4
 INTERRUPTED = 130
@@ -58,7 +59,7 @@ class Judgekit(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _exit_codes():
+        with _exit_codes(), in_terminal():
             return super().invoke(ctx)
 
 

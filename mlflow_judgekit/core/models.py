@@ -14,3 +14,8 @@ def leaves_local_model(old: object, new: object) -> bool:
     A local model's temperature only makes its repeats differ, and many hosted models refuse any.
     """
     return str(old).startswith("local:/") and not str(new).startswith("local:/")
+
+
+def can_write(model: str, model_api: object = None) -> bool:
+    """Whether a model can word a guideline. Some can only choose among given answers."""
+    return not model.startswith(("local:/", "typesafe:/")) and model_api != "decisions"

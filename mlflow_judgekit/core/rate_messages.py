@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.scale import Scale
+from mlflow_judgekit.core.step import option
 
 ASSUMPTIONS = {
     "stratified": Message("This assumes that the labels are a random sample of these traces."),
@@ -15,7 +16,7 @@ ASSUMPTIONS = {
 }
 ANY_RATE_FITS = Message(
     "These labels and verdicts fit any pass rate, so there is nothing to report. Score more "
-    "traces that are not copies, or label a random sample of them with `judgekit review NAME`."
+    "traces that are not copies, or label a random sample of them."
 )
 
 
@@ -45,7 +46,7 @@ def not_pass_fail(scale: Scale) -> Message:
 def one_class(passes: float, fails: float) -> Message:
     return Message(
         "The judge's errors cannot be measured without verdicts on labels of both kinds (passes: "
-        "{passes:,.0f}, fails: {fails:,.0f}). Label a random sample, with `judgekit review NAME`.",
+        "{passes:,.0f}, fails: {fails:,.0f}). Label a random sample.",
         passes=passes,
         fails=fails,
     )
@@ -73,7 +74,7 @@ def unexplained(judged_rate: float) -> Message:
     return Message(
         "The judge passed {judged_rate:.0%} of these traces. No true rate explains that, given its "
         "errors on the labels, so the labels are not typical of these traces. Label a random "
-        "sample of them, with `judgekit review NAME`.",
+        "sample of them.",
         judged_rate=judged_rate,
     )
 
@@ -84,8 +85,8 @@ def not_random(labelled: Iterable[float], unlabelled: Iterable[float]) -> Messag
     return Message(
         "The labels are no random sample of these traces, or the judge did not treat both alike. "
         "Its fails / passes / missing verdicts are {first} on the labels, but {second} on the "
-        "others. Use --no-random-sample (random_sample=False in Python), or label a new sample "
-        "with `judgekit review NAME`.",
+        "others. Use {option}, or label a new random sample.",
+        option=option("random_sample", False),
         first=first,
         second=second,
     )

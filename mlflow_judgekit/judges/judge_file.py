@@ -10,6 +10,7 @@ from mlflow.genai.scorers import Scorer
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.models import leaves_local_model
 from mlflow_judgekit.core.record import plain
+from mlflow_judgekit.core.step import Expression, call, either
 from mlflow_judgekit.judges.carried import packed_in, with_record, without_record
 from mlflow_judgekit.judges.copying import copy_judge
 from mlflow_judgekit.judges.parts import address_of
@@ -35,10 +36,12 @@ def read_judge(path: str | Path, **overrides: Any) -> Judge:
     """Build the judge in a YAML file."""
     settings = read_settings(path, **overrides)
     if "criteria" in settings:
+        rubric = call("load_rubric", path).code
         raise InputError(
             "{path} is a rubric, which is one judge for each criterion. Register them with "
-            "`judgekit judge create {path}`, then name one, such as {name}_accuracy.",
+            "{register}, then name one, such as {name}_accuracy.",
             path=path,
+            register=either(Expression(f"{rubric}.register()"), "judge", "create", str(path)),
             name=settings["name"],
         )
     return judge_from(settings)

@@ -10,6 +10,7 @@ from mlflow.genai.scorers import Scorer, get_scorer, list_scorers
 
 from mlflow_judgekit.core.errors import InputError, StoreError
 from mlflow_judgekit.core.judge import JudgeInfo
+from mlflow_judgekit.core.step import register_step
 from mlflow_judgekit.judges.copying import require_known_address
 from mlflow_judgekit.judges.derived import DerivedJudge, criterion_named
 from mlflow_judgekit.judges.identity import bytecode_digest, identify, places_of_secrets
@@ -106,14 +107,14 @@ def load_judge(reference: str | Path) -> Scorer:
             if not known:
                 raise InputError(
                     "No judge named {name!r} is registered in this experiment, nor is any other. "
-                    "Register it with `judgekit judge create FILE.yaml`, or check "
-                    "MLFLOW_EXPERIMENT_NAME.",
+                    "Register it with {register}, or check MLFLOW_EXPERIMENT_NAME.",
+                    register=register_step(),
                     name=name,
                 )
             raise InputError(
                 "No judge named {name!r} is registered in this experiment (it has: {known}). Name "
-                "one of those, register it with `judgekit judge create FILE.yaml`, or check "
-                "MLFLOW_EXPERIMENT_NAME.",
+                "one of those, register it with {register}, or check MLFLOW_EXPERIMENT_NAME.",
+                register=register_step(),
                 name=name,
                 known=known,
             )
@@ -162,6 +163,25 @@ def latest_judges() -> list[Scorer]:
     with store_errors():
         judges: list[Scorer] = list_scorers(experiment_id=active_experiment_id())
         return judges
+
+
+def is_registered(name: str) -> bool:
+    """Say whether a judge, or a criterion of one, has this name."""
+    try:
+        judges = latest_judges()
+    except StoreError:
+        return False
+    return any(judge.name == name for judge in judges) or bool(criterion_named(name, judges))
+
+
+def latest_number(name: str) -> int | None:
+    """Return the number of the version that monitoring runs, if the store has one."""
+    try:
+        with store_errors():
+            latest = _find(name, None)
+    except StoreError:
+        return None
+    return latest.scorer_version if latest else None
 
 
 def judge_versions(name: str) -> list[Scorer]:

@@ -12,6 +12,7 @@ from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case, Label
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import FAIL, PASS, spelling
 from mlflow_judgekit.core.skipped import Skip
+from mlflow_judgekit.core.step import call, either, step
 from mlflow_judgekit.labels.cells import as_expectations
 from mlflow_judgekit.labels.files.rows import UNNAMED_REVIEWER
 from mlflow_judgekit.labels.marks import (
@@ -32,7 +33,6 @@ from mlflow_judgekit.labels.ranks import (
 )
 from mlflow_judgekit.labels.steps import root_of, steps_of, tool_calls_of
 from mlflow_judgekit.labels.traces import TraceStore, is_safe_in_filter
-from mlflow_judgekit.report.text import command
 from mlflow_judgekit.tracking.feedback import feedback_name
 from mlflow_judgekit.tracking.pruning import SOURCE_RUN_ID
 from mlflow_judgekit.tracking.spans import SESSION, texts_of
@@ -209,10 +209,11 @@ def _is_given_again(misnamed: Feedback, meant: str, later: Sequence[Feedback]) -
 
 def _misnamed(written: str, meant: str) -> Skip:
     cause = Message("Labels named {written!r} instead of {meant!r}", written=written, meant=meant)
+    export = call("export_labels", written, "copied.csv")
     remedy = Message(
         "Add each again under the right name, or copy them all with {export} and then {load}.",
-        export=command("labels export copied.csv --judge", written),
-        load=command("labels import copied.csv --judge", meant),
+        export=either(export, "labels", "export", "copied.csv", "--judge", written),
+        load=step("import_labels", "copied.csv", name=meant),
     )
     return cause, remedy
 

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mlflow.entities import Trace, TraceInfo
@@ -13,7 +13,10 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.core.record import UNLISTED
 from mlflow_judgekit.core.skipped import Skip, tally
+from mlflow_judgekit.core.step import step
+from mlflow_judgekit.judges.registry import is_registered
 from mlflow_judgekit.labels.assessments import reply_info
 from mlflow_judgekit.labels.attaching import named_traces
 from mlflow_judgekit.labels.confirming import confirm_stored
@@ -36,7 +39,6 @@ from mlflow_judgekit.labels.updating import marks_for, new_trace, plan_update
 from mlflow_judgekit.labels.writing import storable, trace_id_for, write_spans, write_traces
 from mlflow_judgekit.report.document import Document, Headline, Note
 from mlflow_judgekit.report.progress import progress
-from mlflow_judgekit.report.text import command
 from mlflow_judgekit.tracking.server import require_current_server
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 
@@ -53,6 +55,8 @@ class ImportedLabels(LabelSet):
     labels_unchanged: int
     # Ids that an earlier import stored with other text, under this name.
     reused_ids: tuple[str, ...]
+    # Whether a judge of this name is registered.
+    has_judge: bool = field(default=False, metadata=UNLISTED)
 
     def document(self) -> Document:
         done = Message(
@@ -75,11 +79,25 @@ class ImportedLabels(LabelSet):
                 id=self.reused_ids[0],
             )
             notes.append(reused)
-        step = Message(
-            "Run {command} to measure the judge.", command=command("evaluate", self.name)
-        )
-        blocks = [Headline(self._summary(), "good", step), *map(Note, notes), *self._blocks()]
+        blocks = [
+            Headline(self._summary(), "good", self._next_step()),
+            *map(Note, notes),
+            *self._blocks(),
+        ]
         return Document(Message("Imported: {name}", name=self.name), blocks)
+
+    def _next_step(self) -> Message:
+        if not self.n:
+            return Message(
+                "Have people label them with {review}.", review=step("review", self.name)
+            )
+        if self.has_judge:
+            evaluate = step("evaluate", self.name)
+            return Message("Run {command} to measure the judge.", command=evaluate)
+        return Message(
+            "Check them with {check}, then measure your judge against them.",
+            check=step("check_labels", self.name),
+        )
 
     def _unread_columns(self) -> Iterator[Message]:
         """A column under an unknown header becomes a tag, which no judge or writer reads."""
@@ -170,6 +188,7 @@ def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> Imp
         labels_changed=importer.counts["changed"],
         labels_unchanged=importer.counts["unchanged"],
         reused_ids=_reused_ids(cases, infos, name),
+        has_judge=is_registered(name),
     )
 
 

@@ -28,9 +28,9 @@ _COUNTS = ("n", "unlabelled", "corrections")
 def correction_blocks(corrections: int) -> list[Block]:
     text = plural(
         "On {n:,} trace, the label is a correction of a judge's verdict that someone came across. "
-        "It teaches `align`, and decides nothing. `judgekit review` draws a fair sample.",
+        "It teaches `align`, and decides nothing. Only a random sample can.",
         "On {n:,} traces, the label is a correction of a judge's verdict that someone came across. "
-        "They teach `align`, and decide nothing. `judgekit review` draws a fair sample.",
+        "They teach `align`, and decide nothing. Only a random sample can.",
         n=corrections,
     )
     return [Note(text)] if corrections else []

@@ -14,6 +14,7 @@ from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import Skip, Skipped, tally
+from mlflow_judgekit.core.step import import_step, step
 from mlflow_judgekit.labels.assessments import case_of, is_human, is_valid, labels_of, reply_info
 from mlflow_judgekit.labels.cells import is_blank
 from mlflow_judgekit.labels.file_pools import with_file_pools
@@ -101,7 +102,7 @@ def load_labels(
                     name=name,
                     experiment=experiment,
                 )
-            raise _no_labels(cause, labels.skipped, latest)
+            raise _no_labels(name, cause, labels.skipped, latest)
     return labels
 
 
@@ -187,7 +188,7 @@ def cases_from_traces(traces: Iterable[Trace], name: str | None, *, need_labels:
     )
     if need_labels and not found:
         cause = Message("There are no labels named {name!r} in these traces.", name=name)
-        raise _no_labels(cause, found.skipped, (trace.info for trace in unique))
+        raise _no_labels(name or "", cause, found.skipped, (trace.info for trace in unique))
     return found
 
 
@@ -310,7 +311,7 @@ def _label_names(infos: Iterable[TraceInfo]) -> list[str]:
 
 
 def _no_labels(
-    cause: Message, skipped: Sequence[Skipped], infos: Iterable[TraceInfo]
+    name: str, cause: Message, skipped: Sequence[Skipped], infos: Iterable[TraceInfo]
 ) -> InputError:
     others = None
     if names := _label_names(infos):
@@ -319,7 +320,8 @@ def _no_labels(
             names=listed(names),
         )
     remedy = Message(
-        "To add labels, run `judgekit labels import FILE --judge NAME` or `judgekit review NAME`, "
-        "or add feedback of that name in the MLflow UI."
+        "To add labels, run {load} or {review}, or add feedback of that name in the MLflow UI.",
+        load=import_step(name),
+        review=step("review", name),
     )
     return InputError(joined(cause, *map(str, skipped), others, remedy, separator="\n"))

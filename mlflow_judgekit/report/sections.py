@@ -20,7 +20,8 @@ from mlflow_judgekit.report.document import (
 )
 from mlflow_judgekit.report.figures import rounded, span
 from mlflow_judgekit.report.opening import mistakes, out_of_judged
-from mlflow_judgekit.report.text import NO_VERDICT, Commands, command, number, percent
+from mlflow_judgekit.report.steps import NextSteps
+from mlflow_judgekit.report.text import NO_VERDICT, number, percent
 from mlflow_judgekit.stats import Agreement, Ceiling, Comparison, Measure, Slice
 
 # Landis and Koch's "substantial" agreement starts here. It chooses a headline's words, no more.
@@ -36,13 +37,12 @@ _AGREEMENT_TITLE = Message("Agreement with people")
 
 
 def conclusion(
-    agreement: Agreement, commands: Commands | None = None, *, lead: str | None = None
+    agreement: Agreement, steps: NextSteps | None = None, *, lead: str | None = None
 ) -> Headline:
     """Say what the judge did, whether that can be trusted, and what to do next.
 
     `lead` is whole sentences that go first, such as one that says which traces the figures cover.
     """
-    commands = commands or Commands()
     summary = joined(lead, agreement.summary)
     _, low, high = agreement.decisive
     if agreement.error_rate == 1:
@@ -51,6 +51,7 @@ def conclusion(
         return Headline(summary, "unsure", Message("Label some replies of another class."))
 
     tone: Tone
+    next_step: str
     if agreement.error_rate > _MANY_MISSING:
         tone = "bad"
         finding = Message(
@@ -59,31 +60,14 @@ def conclusion(
         next_step = Message("Mend the cause of the missing verdicts, then measure it again.")
     elif low >= GOOD_KAPPA:
         tone, finding = "good", Message("It agrees well with people.")
-        next_step = Message(
-            "Check that it stays so, in CI or on a schedule, with {gate}.",
-            gate=commands.on_judge("gate"),
-        )
+        next_step = steps.keep_checking() if steps else ""
     elif high < GOOD_KAPPA:
         tone, finding = "bad", Message("It does not agree with people well enough to rely on.")
-        next_step = Message(
-            "Read the disagreements, then teach it people's reasons with {align}.",
-            align=commands.on_judge("align"),
-        )
+        next_step = steps.improve() if steps else ""
     else:
         tone, finding = "unsure", Message("These labels cannot yet show whether to rely on it.")
-        next_step = _label_more(commands, has_disagreements=bool(agreement.disagreements))
+        next_step = steps.label_more() if steps else ""
     return Headline(joined(lead, finding, agreement.summary), tone, next_step)
-
-
-def _label_more(commands: Commands, *, has_disagreements: bool) -> Message:
-    review = commands.review
-    if not has_disagreements:
-        return Message("Label more traces with {review}, to narrow the interval.", review=review)
-    return Message(
-        "Label more traces with {review}. If the disagreements share a cause, try {align}.",
-        review=review,
-        align=commands.on_judge("align"),
-    )
 
 
 def measure_sentence(agreement: Agreement) -> Message:
@@ -162,14 +146,12 @@ def comparison_headline(
     comparison: Comparison,
     baseline_name: str,
     candidate_name: str | None,
-    name: str | None = None,
     *,
     lead: str | None = None,
 ) -> Headline:
     """Say which side is better, and what to do next.
 
-    With no `candidate_name`, the candidate is called the new judge. `name` is the labels', and
-    `lead` is as for `conclusion`.
+    With no `candidate_name`, the candidate is called the new judge. `lead` is as for `conclusion`.
     """
     counts = figure_messages.fixed_and_broken(comparison.fixed, comparison.broken, comparison.n)
     text = joined(
@@ -183,9 +165,7 @@ def comparison_headline(
     if comparison.decision == "worse":
         return Headline(text, "bad", Message("Keep {baseline}.", baseline=baseline_name))
     keep = Message("Keep {baseline} for now.", baseline=baseline_name)
-    more = Message(
-        "Label more traces with {review}, and compare again.", review=command("review", name)
-    )
+    more = Message("Label more cases, and compare again.")
     return Headline(text, "unsure", joined(keep, more if comparison.labels_needed else None))
 
 

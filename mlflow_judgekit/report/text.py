@@ -4,7 +4,6 @@ import difflib
 import math
 import numbers
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -66,48 +65,6 @@ def percent(share: float | None) -> Numeric:
 
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
-def command(verb: str, name: str | None, *options: str) -> str:
-    """Spell a command for a sentence, so that it runs as printed."""
-    return f"`judgekit {verb} {shlex.join([name or 'NAME', *options])}`"
-
-
-@dataclass(frozen=True)
-class Commands:
-    """The commands that go on from a result. A word in capitals is for the reader to fill in."""
-
-    judge: str = "NAME"
-    labels_name: str = "NAME"
-    # What follows `--labels`, unless the labels are stored under the judge's own name.
-    labels: str | None = None
-    # Only recorded verdicts are graded, so a new label helps only on a trace that has one.
-    recorded: bool = False
-
-    @classmethod
-    def for_labels(cls, name: str, traces_in: str | None) -> "Commands":
-        """Name labels that are stored in this experiment or, with None, that a file holds."""
-        return cls(name, name, None if traces_in else "FILE")
-
-    def on_judge(self, verb: str, *options: str) -> str:
-        labels = ["--labels", self.labels] if self.labels else []
-        return f"`{shlex.join(['judgekit', verb, self.judge, *labels, *options])}`"
-
-    @property
-    def review(self) -> str:
-        return command("review", self.labels_name, *["--recorded"] * self.recorded)
-
-    def pick(self, way: str) -> str:
-        return f"`{shlex.join(['judgekit', 'review', self.labels_name, '--pick', way])}`"
-
-    @property
-    def reads_a_file(self) -> bool:
-        """Whether the labels have no stored traces, which a review queue needs."""
-        return self.labels == "FILE"
-
-    @property
-    def check_labels(self) -> str:
-        return command("labels check", self.labels or self.labels_name)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Link, Note, Point, PointFigure
 from mlflow_judgekit.stats import Agreement, Measure
@@ -51,8 +52,9 @@ def groups_note(figures: Agreement) -> list[Block]:
 
 def threshold_note(rule: str | None) -> list[Block]:
     text = Message(
-        "Scores {rule} are read as a pass. To use the judge in this way, give --threshold "
-        "'{rule}' to `evaluate` or `gate`, or jk.with_threshold(judge, '{rule}') to any verb.",
+        "Scores {rule} are read as a pass. To use the judge in this way, give {threshold} to "
+        "`evaluate` or `gate`.",
+        threshold=option("threshold", rule),
         rule=rule,
     )
     return [Note(text)] if rule else []

@@ -16,6 +16,7 @@ from mlflow_judgekit.core.direction import (
 )
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale
+from mlflow_judgekit.core.step import import_step, option
 from mlflow_judgekit.judges.passing import declared_scale
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.queues import asks_pass_or_fail
@@ -47,8 +48,9 @@ def require_readable(scale: Scale, labels: LabelSet, judge: str) -> None:
         raise InputError(
             "For {judge!r}, yes means a failure. But judgekit 0.1 stored yes and true as 'pass', "
             "so labels that it read from a file ({count:,}) may be upside down. Import the "
-            "original file again with `judgekit labels import`, or give it with --labels (labels= "
-            "in Python).",
+            "original file again with {load}, or give it with {labels}.",
+            load=import_step(labels.name),
+            labels=option("labels"),
             judge=judge,
             count=rewritten,
         )

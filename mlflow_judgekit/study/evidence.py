@@ -37,7 +37,7 @@ Basis = Literal[
 ]
 
 _EVALUATE_AGAIN = Message("Evaluate each judge on the same labels.")
-_LABEL_AT_RANDOM = Message("Label a random sample, with `judgekit review NAME`.")
+_LABEL_AT_RANDOM = Message("Label a random sample.")
 NOT_SHARED = Message("traces that not every side was evaluated on"), _EVALUATE_AGAIN
 RELABELLED = Message("traces whose label differs between the evaluations"), _EVALUATE_AGAIN
 PICKED = Message("traces that were not drawn at random"), _LABEL_AT_RANDOM
@@ -50,8 +50,8 @@ OUTDATED = (
 UNEXPLAINED = (
     Message("traces that a judge may have learned from, as its guidelines have no record"),
     Message(
-        "Bring the judge with its record: run `judgekit judge export NAME FILE.yaml` where it was "
-        "aligned. Or align it again here, and then label new traces."
+        "Bring the judge with its record: export it to a YAML file where it was aligned. Or align "
+        "it again here, and then label new traces."
     ),
 )
 

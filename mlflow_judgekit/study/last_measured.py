@@ -89,9 +89,9 @@ def last_measured_blocks(judges: Mapping[str, LastMeasured]) -> list[Block]:
     blocks: list[Block] = []
     if never := [each.judge.name for each in judges.values() if not each.measured]:
         text = plural(
-            "Never measured against people: {names}. Run `judgekit evaluate` on a random sample "
+            "Never measured against people: {names}. Evaluate it on a random sample "
             "that the judge did not learn from, before relying on these scores.",
-            "Never measured against people: {names}. Run `judgekit evaluate` on a random sample "
+            "Never measured against people: {names}. Evaluate them on a random sample "
             "that the judges did not learn from, before relying on these scores.",
             n=len(never),
             names=", ".join(never),

@@ -1,19 +1,20 @@
-"""Two judges that are held against each other: how to open them, and how commands name them."""
+"""Two judges that are held against each other: how to open them, and what to do next."""
 
-import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Protocol, runtime_checkable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, runtime_checkable
 
 from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.judge import JudgeInfo
-from mlflow_judgekit.labels.resolve import is_path
+from mlflow_judgekit.core.secrets import NOT_STORED
+from mlflow_judgekit.core.step import Step, adopt_step, call, either, register_step, step
+from mlflow_judgekit.report.steps import NextSteps, Reference
 from mlflow_judgekit.study.candidates import load_candidate, load_original
-from mlflow_judgekit.study.evaluation import is_run_id
+from mlflow_judgekit.study.evaluation import Evaluation, is_run_id
 from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.steps import has_unlabelled, reference_to, version_in_service
 from mlflow_judgekit.tracking.runs import get_run, tag
 
 
@@ -41,9 +42,12 @@ def aligned_pair(given: Sequence[object]) -> AlignedPair | None:
     if not any(map(_is_alignment, given)):
         return None
     if len(given) > 1:
+        first = next(filter(_is_alignment, given))
+        run = first.run_id if isinstance(first, AlignmentLike) else str(first)
         raise InputError(
             "An alignment stands for two judges, so give it alone, and give labels by keyword. To "
-            "hold its candidate against another judge, use jk.load_candidate(RUN_ID)."
+            "hold its candidate against another judge, use {candidate}.",
+            candidate=either(call("load_candidate", run), "judge", "export", run, "candidate.yaml"),
         )
     if isinstance(alignment := given[0], AlignmentLike):
         run_id, scorers = alignment.run_id, (alignment.original, alignment.candidate)
@@ -67,43 +71,88 @@ def _is_alignment(side: object) -> bool:
 
 
 @dataclass(frozen=True)
-class PairCommands:
-    """The commands that prove a change. Each is empty if only Python can name the judges."""
+class PairSteps:
+    """The steps that prove a change, and that put either judge into service."""
 
-    labels_name: str
-    judge_name: str
-    # An alignment's run id, or a reference to each of the two judges.
-    references: Sequence[str] = ()
+    on_labels: NextSteps
+    # The baseline, and then the candidate.
+    references: Sequence[Reference]
+    judges: Sequence[JudgeInfo]
+    # The version that monitoring runs, if the two judges are forms of one registered judge.
+    in_service: int | None
+    can_draw: bool
+    # The run of the alignment that they come from, if it can stand for them.
+    alignment: str | None = None
 
     @classmethod
-    def of_judges(
-        cls, labels_name: str, given: Sequence[object], judges: Sequence[JudgeInfo]
-    ) -> "PairCommands":
-        references = [_reference(*side) for side in zip(given, judges, strict=True)]
-        return cls(labels_name, judges[0].name, references if all(references) else ())
+    def of(
+        cls,
+        sides: Sequence[StudiedJudge | Evaluation],
+        on_labels: NextSteps,
+        alignment: str | None = None,
+    ) -> "PairSteps":
+        judges = [side.judge if isinstance(side, Evaluation) else side.info for side in sides]
+        references = list(map(_lasting_reference, sides, judges))
+        # An alignment is proved on all the traffic, whichever labels it learned from.
+        is_selected = on_labels.are_stored and not alignment
+        on_labels = replace(on_labels, judge_name=judges[0].name)
+        can_draw = has_unlabelled(on_labels.labels_name, on_labels.selecting if is_selected else {})
+        is_one_name = judges[0].name == judges[1].name
+        in_service = version_in_service(judges[0].name) if is_one_name else None
+        return cls(on_labels, references, judges, in_service, can_draw, alignment)
 
-    def review(self, n: int) -> str:
-        judges = [word for reference in self.references for word in ("--judge", reference)]
-        return self._spelled(
-            "review", self.labels_name, "--pick", "disagree", *judges, "-n", str(n)
-        )
+    def review(self, n: int) -> Step | None:
+        if not (judges := self._arguments()):
+            return None
+        steps = replace(self.on_labels, selecting={}) if self.alignment else self.on_labels
+        return steps.review(pick="disagree", judges=judges, n=n)
 
-    def compare(self) -> str:
-        labels = [] if self.labels_name == self.judge_name else ["--labels", self.labels_name]
-        return self._spelled("compare", *self.references, *labels)
+    def compare(self) -> Step | None:
+        if self.alignment:
+            return step("compare", self.alignment)
+        # An object of stored labels would lack those that are added meanwhile.
+        steps = self.on_labels
+        labels = replace(steps, are_object=steps.are_object and not steps.are_stored).labels()
+        if not (judges := self._arguments()) or labels is None:
+            return None
+        return steps.spelled("compare", *judges, labels=labels)
 
-    def adopt(self) -> str:
-        return self._spelled("judge", "adopt", *self.references) if self.is_alignment else ""
+    def is_in_service(self, side: int) -> bool:
+        return self.in_service is not None and self.judges[side].version == self.in_service
 
-    @property
-    def is_alignment(self) -> bool:
-        return len(self.references) == 1
+    def register(self, side: int) -> Step | None:
+        """Return the step that puts a judge into service in place of the other one."""
+        if self.alignment and side:
+            return adopt_step(self.alignment)
+        judge, reference = self.judges[side], self.references[side]
+        if self.in_service is None or self.is_in_service(side) or not is_storable(judge):
+            return None
+        if judge.version:
+            return register_step(f"{judge.name}@{judge.version}", is_file=False)
+        return register_step(reference.argument) if reference.argument else None
 
-    def _spelled(self, *words: str) -> str:
-        return shlex.join(["judgekit", *words]) if self.references else ""
+    def _arguments(self) -> list[Any]:
+        if self.alignment:
+            return [self.alignment]
+        arguments = [reference.argument for reference in self.references]
+        # Neither `review` nor `compare` takes a threshold.
+        has_threshold = any("threshold" in judge.definition for judge in self.judges)
+        is_named = all(each.code for each in self.references) or not has_threshold
+        return arguments if all(arguments) and is_named else []
 
 
-def _reference(given: object, judge: JudgeInfo) -> str:
-    if isinstance(given, str | Path) and is_path(str(given)):
-        return str(given)
-    return f"{judge.name}@{judge.version}" if judge.version else ""
+def is_storable(judge: JudgeInfo) -> bool:
+    """Say whether MLflow could register the judge, or rebuild it from a run, as it is."""
+    definition = judge.definition
+    is_whole = not any(map(definition.get, ("base_url", "extra_headers", "source")))
+    return is_whole and NOT_STORED not in str(definition)
+
+
+def _lasting_reference(side: StudiedJudge | Evaluation, judge: JudgeInfo) -> Reference:
+    """Give a version its number, since the bare name passes to whichever is registered next."""
+    reference = side.steps.judge if isinstance(side, Evaluation) else reference_to(side)
+    if isinstance(side, Evaluation) and reference.code:
+        # The variable that stood for the judge may now stand for its evaluation.
+        return Reference()
+    is_bare = judge.version and reference.text == judge.name
+    return Reference(text=f"{judge.name}@{judge.version}") if is_bare else reference

@@ -11,7 +11,7 @@ from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import Scale, Value
 from mlflow_judgekit.report.document import Block, Headline, Note
 from mlflow_judgekit.report.rows import Rows
-from mlflow_judgekit.report.text import Commands
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.stats.reviewers import agree_poorly, standing_apart
 from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.listing import ListedCase, listed
@@ -123,10 +123,10 @@ def how_to_settle(rule: Message) -> Message:
     return joined(write, rule)
 
 
-def how_to_rule(commands: Commands) -> Message:
-    if commands.reads_a_file:
+def how_to_rule(steps: NextSteps) -> Message:
+    if not steps.are_stored:
         return Message("Give each dispute its final label in a column named 'ruling'.")
-    return Message("Rule on each dispute with {review}.", review=commands.pick("conflicts"))
+    return Message("Rule on each dispute with {review}.", review=steps.review(pick="conflicts"))
 
 
 def settle_first(headline: Headline, consensus: Consensus, rule: Message) -> Headline:

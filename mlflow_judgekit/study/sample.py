@@ -14,6 +14,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import Scale, ScaleError, require_matching
 from mlflow_judgekit.core.skipped import Skipped
+from mlflow_judgekit.core.step import import_step
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.judges.built_in import is_per_chunk
@@ -180,12 +181,12 @@ def _off_scale(strays: Counter[str], scale: Scale) -> list[Skipped]:
 
 
 def _tied(ties: Sequence[Case]) -> list[Skipped]:
-    remedy = Message("Ask one more reviewer, with `judgekit review NAME --pick conflicts`.")
+    remedy = Message("Rule on each tie, or ask one more reviewer.")
     return [Skipped(Message("traces on which reviewers tie"), len(ties), remedy)] if ties else []
 
 
 def _no_usable_label(name: str, skipped: Sequence[Skipped]) -> InputError:
     causes = [Message("Left out: {cause} ({count:,}). {remedy}", **vars(s)) for s in skipped]
-    remedy = Message("Import some with `judgekit labels import FILE --judge NAME`.")
+    remedy = Message("Import some with {load}.", load=import_step(name))
     problem = Message("No trace has a usable label named {name!r}.", name=name)
     return InputError(joined(problem, *(causes or [remedy])))

@@ -8,9 +8,9 @@ from mlflow_judgekit import stats
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.report.sections import GOOD_KAPPA
-from mlflow_judgekit.report.text import Commands
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.study.blocks import measure_name
-from mlflow_judgekit.study.evidence import OUTDATED, Evidence, agreement_of
+from mlflow_judgekit.study.evidence import CORRECTED, LEARNED, PICKED, Evidence, agreement_of
 from mlflow_judgekit.study.labels_needed import ToMeasure, labels_needed
 from mlflow_judgekit.study.reviewers import how_to_rule, how_to_settle, unsettled_policy
 from mlflow_judgekit.study.revisions import UNEVEN_REVISIONS
@@ -23,7 +23,10 @@ STATUS_NAMES = {
     "inconclusive": Message("inconclusive"),
 }
 MAX_MISSING = 0.05
-_UNNAMED = Commands()
+SAME_JUDGE = Message(
+    "Both sides are the same judge, so the model behind it has probably changed. If you can, name "
+    "a fixed version of the model."
+)
 _WORST_FIRST = ("not_trusted", "inconclusive", "trusted")
 
 
@@ -53,27 +56,27 @@ def missing_check(error_rate: float) -> Check:
     return Check("verdicts", "inconclusive", reason, remedy)
 
 
-def evidence_check(evidence: Evidence, minimum: float, commands: Commands) -> Check:
+def evidence_check(evidence: Evidence, minimum: float, steps: NextSteps) -> Check:
     """Check kappa on all that is known about the labels: how they were revised, and disputed."""
-    check, even = _kappa_at_worst(evidence, minimum, commands), evidence.without_uneven_revisions
+    check, even = _kappa_at_worst(evidence, minimum, steps), evidence.without_uneven_revisions
     is_met = check.status == "trusted"
-    if is_met and even and _kappa_at_worst(even, minimum, commands).status != "trusted":
-        check = flattered(check, commands)
-    return on_settled_policy(check, evidence, commands)
+    if is_met and even and _kappa_at_worst(even, minimum, steps).status != "trusted":
+        check = flattered(check, steps)
+    return on_settled_policy(check, evidence, steps)
 
 
-def on_settled_policy(check: Check, evidence: Evidence, commands: Commands) -> Check:
+def on_settled_policy(check: Check, evidence: Evidence, steps: NextSteps) -> Check:
     """While reviewers agree poorly, neither more labels nor `align` is the remedy."""
     if check.status == "trusted" or not evidence.consensus.needs_settling:
         return check
     reason = joined(unsettled_policy(evidence.consensus), check.reason)
-    return replace(check, reason=reason, remedy=how_to_settle(how_to_rule(commands)))
+    return replace(check, reason=reason, remedy=how_to_settle(how_to_rule(steps)))
 
 
-def flattered(check: Check, commands: Commands) -> Check:
+def flattered(check: Check, steps: NextSteps) -> Check:
     """Return a check that was met, but only thanks to revisions that the judge prompted."""
     reason = joined(check.reason, UNEVEN_REVISIONS)
-    if commands.reads_a_file:
+    if not steps.are_stored:
         remedy = Message(
             "Have the other labels checked again too, and give every result in a column named "
             "'ruling'. Or label new cases."
@@ -81,36 +84,33 @@ def flattered(check: Check, commands: Commands) -> Check:
     else:
         remedy = Message(
             "Have the other labels checked again too, with {review}. Or label new traces.",
-            review=commands.pick("second-look"),
+            review=steps.review(pick="second-look"),
         )
     return Check(check.name, "inconclusive", reason, remedy)
 
 
-def _kappa_at_worst(evidence: Evidence, minimum: float, commands: Commands) -> Check:
+def _kappa_at_worst(evidence: Evidence, minimum: float, steps: NextSteps) -> Check:
     """Kappa must be above the minimum, and stay so whatever the left-out cases would have said."""
     if (figures := evidence.figures) is None:
         last = evidence.left_out[-1]
         reason = Message("No trace is left to vouch for it. Left out: {cause}.", cause=last.cause)
-        if evidence.table.columns[0].unexplained_guidelines or last.cause == OUTDATED[0]:
-            return Check("kappa", "inconclusive", reason, last.remedy)
-        remedy = Message("Label a random sample with {review}.", review=commands.review)
-        return Check("kappa", "inconclusive", reason, remedy)
-    check = kappa_check(figures, minimum, commands)
+        return Check("kappa", "inconclusive", reason, when_nothing_counts(evidence, steps))
+    check = kappa_check(figures, minimum, steps)
     if check.status == "trusted" and evidence.own:
         # Held-out verdicts are old. The judge's own flatter it, so they can only count against it.
-        own = kappa_check(agreement_of(evidence.own), minimum, commands)
+        own = kappa_check(agreement_of(evidence.own), minimum, steps)
         if own.status != "trusted":
             lead = Message("Its held-out verdicts meet the minimum, but its present ones do not.")
             return replace(own, reason=joined(lead, own.reason))
     if check.status != "trusted" or not (evidence.unsettled or figures.error_rate):
         return check
     at_worst = [agreement_of(table, missing_as_wrong=True) for table in evidence.worst_cases()]
-    if all(kappa_check(each, minimum).status == "trusted" for each in at_worst):
+    if all(kappa_check(each, minimum, steps).status == "trusted" for each in at_worst):
         return check
-    return overturned(check, evidence, commands)
+    return overturned(check, evidence, steps)
 
 
-def overturned(check: Check, evidence: Evidence, commands: Commands) -> Check:
+def overturned(check: Check, evidence: Evidence, steps: NextSteps) -> Check:
     """Return a check that was met, but only by leaving out cases that could overturn it."""
     if evidence.unsettled:
         doubt = Message(
@@ -118,14 +118,16 @@ def overturned(check: Check, evidence: Evidence, commands: Commands) -> Check:
             "hold if they and any missing verdicts count as wrong.",
             count=evidence.unsettled,
         )
-        remedy = Message("Settle those labels. {check} lists them.", check=commands.check_labels)
+        check_labels = steps.check_labels
+        where = check_labels and Message("{check} lists them.", check=check_labels)
+        remedy = joined(Message("Settle those labels."), where)
     else:
         doubt = Message("But that does not hold if the missing verdicts count as wrong.")
         remedy = Message("Mend the causes listed under “Missing verdicts”, then run it again.")
     return Check(check.name, "inconclusive", joined(check.reason, doubt), remedy)
 
 
-def kappa_check(figures: stats.Agreement, minimum: float, commands: Commands = _UNNAMED) -> Check:
+def kappa_check(figures: stats.Agreement, minimum: float, steps: NextSteps) -> Check:
     kappa, low, high = figures.decisive
     if kappa is None or low is None or high is None:
         reason = joined(Message("Kappa is undefined."), figures.undefined[figures.measure])
@@ -154,13 +156,13 @@ def kappa_check(figures: stats.Agreement, minimum: float, commands: Commands = _
             "the minimum of {minimum:g}.",
             **values,
         )
-        return Check("kappa", "not_trusted", reason, _improve(commands))
+        return Check("kappa", "not_trusted", reason, steps.improve())
     reason = Message(
         "{measure} is {kappa:.2f} (95% interval {low:.2f} to {high:.2f}, {n:,} traces), and may be "
         "either side of the minimum of {minimum:g}.",
         **values,
     )
-    remedy = _more_labels(figures, kappa - minimum, commands)
+    remedy = _more_labels(figures, kappa - minimum, steps)
     return Check("kappa", "inconclusive", reason, remedy)
 
 
@@ -170,7 +172,7 @@ def one_class_check(label: object) -> Check:
 
 
 def baseline_check(
-    comparison: stats.Comparison, name: str, margin: float, commands: Commands = _UNNAMED
+    comparison: stats.Comparison, name: str, margin: float, steps: NextSteps
 ) -> Check:
     delta, low, high = comparison.kappa_delta, comparison.delta_low, comparison.delta_high
     if delta is None or low is None or high is None:
@@ -191,12 +193,12 @@ def baseline_check(
     )
     if comparison.decision == "worse":
         reason = joined(found, Message("That is worse."))
-        return Check("baseline", "not_trusted", reason, Message("Keep {name}.", name=name))
+        return Check("baseline", "not_trusted", reason)
     if low > -margin:
         reason = joined(found, Message("That rules out a loss of {margin:g}.", margin=margin))
         return Check("baseline", "trusted", reason)
     reason = joined(found, Message("That does not rule out a loss of {margin:g}.", margin=margin))
-    remedy = _more_labels(comparison.candidate, delta + margin, commands)
+    remedy = _more_labels(comparison.candidate, delta + margin, steps)
     return Check("baseline", "inconclusive", reason, remedy)
 
 
@@ -206,16 +208,28 @@ def is_poor(figures: stats.Agreement) -> bool:
     return high is not None and high < GOOD_KAPPA and figures.commonest_share < 1
 
 
-def _improve(commands: Commands) -> Message:
-    return Message(
-        "Read its disagreements in the run's report, then try {align}.",
-        align=commands.on_judge("align"),
-    )
+def when_nothing_counts(evidence: Evidence, steps: NextSteps) -> str:
+    """Say what to do when every case was left out."""
+    last = evidence.left_out[-1]
+    needs_labels = last.cause in (PICKED[0], CORRECTED[0], LEARNED[0])
+    if needs_labels and not evidence.table.columns[0].unexplained_guidelines:
+        return steps.label_more()
+    return last.remedy
 
 
-def _more_labels(figures: stats.Agreement, gap: float, commands: Commands) -> Message:
+def when_unsure(figures: stats.Agreement, steps: NextSteps) -> Message:
+    """Say what to do when the labels cannot show whether to rely on the judge."""
+    needed = labels_needed(ToMeasure.behind(figures))
+    if not needed.count:
+        return joined(needed.text, steps.improve())
+    align = steps.on_judge("align") if figures.disagreements else None
+    meanwhile = align and Message("If the disagreements share a cause, try {align}.", align=align)
+    return joined(needed.text, steps.label_more(), meanwhile)
+
+
+def _more_labels(figures: stats.Agreement, gap: float, steps: NextSteps) -> Message:
     """`gap` is how far the estimate is on the right side of the bar."""
     if gap <= 0:
-        return joined(Message("More labels are unlikely to pass it."), _improve(commands))
+        return joined(Message("More labels are unlikely to pass it."), steps.improve())
     needed = labels_needed(ToMeasure.behind(figures))
-    return needed.text if needed.count else joined(needed.text, _improve(commands))
+    return joined(needed.text, steps.label_more() if needed.count else steps.improve())

@@ -19,6 +19,7 @@ from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.core.verdict import Verdict
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.tracking.runs import Run, read_json
 
 
@@ -159,6 +160,8 @@ class EvaluationContext(Stored):
     label_changes: LabelChanges | None = None
     # By case id, for the cases that were checked again after an evaluation.
     revisions: dict[str, EarlierLabels] = {}
+    # How to name the judge and the labels in a next step. The first release did not keep it.
+    steps: NextSteps | None = None
 
     @field_validator("skipped")
     @classmethod

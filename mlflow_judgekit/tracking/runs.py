@@ -20,6 +20,7 @@ from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError, StoreError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.record import plain
+from mlflow_judgekit.core.step import step
 from mlflow_judgekit.report.document import Document
 from mlflow_judgekit.report.spreadsheet import to_csv
 from mlflow_judgekit.report.text import printable, shorten
@@ -157,7 +158,8 @@ def get_run(run_id: str) -> entities.Run:
         if is_missing(error) or error.error_code == "INVALID_PARAMETER_VALUE":
             raise InputError(
                 "There is no run with the id {run_id!r}. Check the id and MLFLOW_TRACKING_URI; "
-                "`judgekit history NAME` lists a judge's evaluations.",
+                "{history} lists a judge's evaluations.",
+                history=step("history", "NAME"),
                 run_id=run_id,
             ) from None
         raise

@@ -8,6 +8,7 @@ import mlflow
 from mlflow.exceptions import MlflowException
 
 from mlflow_judgekit.core.errors import StoreError
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.tracking import compat
 from mlflow_judgekit.tracking.location import server_address
 
@@ -41,8 +42,8 @@ def require_current_server() -> None:
         raise StoreError(
             "The tracking server at {address} runs MLflow {version}, which loses imported traces "
             "and has no review queues. Nothing was imported or queued. Upgrade the server to "
-            "{oldest} or later. Until then, give the label file itself, as in `judgekit evaluate "
-            "NAME --labels FILE`.",
+            "{oldest} or later. Until then, give the label file itself, with {labels}.",
+            labels=option("labels", "FILE"),
             address=server_address(),
             version=version,
             oldest=".".join(map(str, OLDEST_SERVER)),

@@ -8,6 +8,7 @@ from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Document, Table
 from mlflow_judgekit.report.html import to_html
 from mlflow_judgekit.report.markdown import to_markdown
+from mlflow_judgekit.report.steps import NextSteps, Reference
 
 PEOPLE = ["pass", "fail"] * 30
 
@@ -25,7 +26,8 @@ PEOPLE = ["pass", "fail"] * 30
     ],
 )
 def test_the_conclusion_rests_on_the_interval(human, verdicts, tone, advice):
-    headline = sections.conclusion(stats.agreement(human, [verdicts]))
+    steps = NextSteps(labels_name="tone", judge=Reference(text="tone"))
+    headline = sections.conclusion(stats.agreement(human, [verdicts]), steps)
     assert headline.tone == tone
     assert advice in headline.next_step
 

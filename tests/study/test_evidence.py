@@ -2,7 +2,6 @@
 
 import json
 import random
-import shlex
 from dataclasses import replace
 from typing import Literal
 
@@ -22,6 +21,7 @@ from mlflow_judgekit.study.evidence import evidence_in
 from testbed.endpoint import refusal
 from tests.support import graded
 from tests.support.graded import aligned, examples, judge
+from tests.support.labelling import app_trace
 
 
 @pytest.fixture
@@ -200,14 +200,14 @@ def test_a_gate_does_not_pass_when_reviewers_tie_on_most_traces(scripted, judgek
 
 def test_the_next_command_names_the_judge_and_the_labels_that_were_measured(scripted, judgekit):
     rows = rows_of(examples(30))
-    assert "`judgekit gate JUDGE.yaml --labels FILE`" in next_step(jk.evaluate(judge(), rows))
+    assert "`jk.gate(judge, labels=labels)`" in next_step(jk.evaluate(judge(), rows))
     jk.register_judge(judge())
     jk.import_labels(rows, "by us")
     command = next_step(jk.evaluate("tone", "by us", repeats=1)).split("`")[1]
-    assert command == "judgekit gate tone --labels 'by us'"
-    assert judgekit(*shlex.split(command)[1:], "--repeats", "1").exit_code == 0
+    assert command == 'jk.gate("tone", labels="by us")'
     few = jk.load_labels("by us")[:8]
-    assert "`judgekit review 'by us'`" in next_step(jk.evaluate("tone", few, repeats=1))
+    app_trace()
+    assert '`jk.review("by us")`' in next_step(jk.evaluate("tone", few, repeats=1))
     assert "held" not in jk.history("tone").document().blocks[0].text
 
 

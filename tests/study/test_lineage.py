@@ -121,7 +121,7 @@ def test_guidelines_with_no_record_are_never_trusted(experiment, another_store, 
     another_store()
     result = gated(bare)
     assert (result.status, result.n) == ("inconclusive", 0)
-    assert "judgekit judge export" in result.to_markdown()
+    assert "export it to a YAML file" in result.to_markdown()
     assert jk.gate(result.run_id).status == "inconclusive"
     assert jk.compare(base(), bare, LABELS, repeats=1).decision == "inconclusive"
 

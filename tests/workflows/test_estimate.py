@@ -163,7 +163,7 @@ def test_labels_picked_as_hard_are_left_out():
     picked = examples(0, wrong=20, start=100, picked="unsure")
     result = jk.estimate(judge(), production(13, 7), labels=LABELS + picked)
     assert (result.rate, result.labelled) == (pytest.approx(0.75), 40)
-    with pytest.raises(jk.InputError, match="judgekit review tone"):
+    with pytest.raises(jk.InputError, match=r'jk\.review\("tone"\)'):
         jk.estimate(judge(), production(13, 7), labels=LABELS[:6] + picked)
 
 

@@ -5,9 +5,12 @@ import pytest
 
 import mlflow_judgekit as jk
 from mlflow_judgekit import stats
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.study.trust import baseline_check, kappa_check, missing_check
 from testbed.endpoint import refusal
 from tests.support.graded import aligned, examples, judge, script
+
+STEPS = NextSteps(labels_name="tone")
 
 
 @pytest.fixture
@@ -26,13 +29,15 @@ def figures(right, wrong=0):
     [(58, 2, "trusted"), (18, 2, "inconclusive"), (4, 0, "inconclusive"), (36, 24, "not_trusted")],
 )
 def test_the_interval_decides_and_not_the_estimate(right, wrong, status):
-    assert kappa_check(figures(right, wrong), 0.6).status == status
+    assert kappa_check(figures(right, wrong), 0.6, STEPS).status == status
 
 
 @pytest.mark.parametrize("run", [[1] * 200, [1] * 190 + [0] * 10, [None] * 200])
 def test_labels_of_one_class_decide_nothing_at_any_minimum(run):
     for minimum in (0, 0.6):
-        assert kappa_check(stats.agreement([1] * 200, [run]), minimum).status == "inconclusive"
+        assert (
+            kappa_check(stats.agreement([1] * 200, [run]), minimum, STEPS).status == "inconclusive"
+        )
 
 
 def test_five_percent_missing_is_the_limit():
@@ -42,7 +47,7 @@ def test_five_percent_missing_is_the_limit():
 def test_a_baseline_that_hardly_answered_is_no_yardstick():
     human = [0, 1] * 50
     comparison = stats.compare(human, [[None] * 10 + human[10:]], [human])
-    assert baseline_check(comparison, "old", 0.1).status == "inconclusive"
+    assert baseline_check(comparison, "old", 0.1, STEPS).status == "inconclusive"
 
 
 def test_a_failed_assertion_says_why(scripted):
@@ -97,7 +102,7 @@ def test_traces_picked_as_hard_do_not_count(scripted):
     assert (result.passed, result.n) == (True, 40)
     none = jk.gate(judge(), examples(40, picked="unsure"), repeats=1)
     assert (none.status, none.n, none.kappa) == ("inconclusive", 0, None)
-    assert "judgekit review tone" in " ".join(str(none).split())
+    assert "Add more labelled cases" in " ".join(str(none).split())
 
 
 def test_held_out_verdicts_and_new_labels_are_pooled(scripted):

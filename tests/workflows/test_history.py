@@ -22,7 +22,7 @@ def test_history_lists_versions_and_marks_where_the_labels_changed(judgekit, end
     labels = graded.examples(right=6, hard=4)
     first, second = (jk.register_judge(graded.judge(*rules)) for rules in (["Slip."], []))
     runs = [jk.evaluate(first, labels, repeats=2), jk.evaluate(second, labels[::-1], repeats=2)]
-    assert f"judgekit compare {runs[0].run_id} {runs[1].run_id}" in jk.history(first).to_markdown()
+    assert f'jk.compare("{runs[0].run_id}", "{runs[1].run_id}")' in jk.history(first).to_markdown()
     runs.append(jk.evaluate(second, labels[:8], repeats=1))
     calls = len(endpoint.calls)
 

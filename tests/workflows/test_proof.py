@@ -98,9 +98,9 @@ def test_the_printed_commands_lead_from_an_alignment_to_its_adoption(judgekit, t
 
 def test_an_alignment_asks_for_more_of_the_labels_that_it_was_given():
     jk.import_labels(shop.frame(*TRAINING), "checked by us")
+    traffic((1, ""))
     alignment = jk.align(shop.judge(), "checked by us", guidelines=[shop.SHIPPING])
-    command = shlex.split(alignment.document().blocks[0].command)
-    assert command[1:4] == ["review", "checked by us", "--pick"]
+    assert alignment.document().blocks[0].command.startswith('jk.review("checked by us", pick=')
 
 
 def test_drawn_labels_alone_decide_and_only_between_their_two_judges(endpoint):

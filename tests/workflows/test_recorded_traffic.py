@@ -64,7 +64,7 @@ def test_review_draws_the_random_sample_that_estimate_recognises(judgekit):
     review = jk.review("tone", recorded=True, n=16)
     drawn = [item.trace_id for item in review.items]
     assert (review.considered, left_out(review)) == (40, {UNSCORED: 20})
-    assert "judgekit evaluate tone --recorded" in review.to_markdown()
+    assert 'jk.evaluate("tone", recorded=True)' in review.to_markdown()
     for key in drawn:
         feedback(key, truth(ids.index(key)))
     result = jk.estimate("tone", recorded=True)

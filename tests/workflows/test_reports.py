@@ -32,7 +32,7 @@ def test_traces_that_the_judge_learned_from_never_lead_the_report():
     labels = graded.examples(right=10, wrong=10)
     alignment = jk.align(graded.judge(), labels, guidelines=[graded.GUIDELINE])
     assert find(alignment, Table, "Guidelines").rows[0][:4] == (graded.GUIDELINE, "Kept.", 10, 0)
-    assert alignment.document().blocks[0].command == f"judgekit judge adopt {alignment.run_id}"
+    assert f'jk.load_candidate("{alignment.run_id}")' in alignment.document().blocks[0].command
 
     # On another model the alignment's held-out verdicts no longer speak for the judge.
     moved = copy_judge(alignment.candidate, model="openai:/other")

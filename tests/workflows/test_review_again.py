@@ -133,7 +133,7 @@ def wrong_on_a1_and_a3(call):
 def test_a_second_look_hides_the_verdict_and_keeps_the_first_label(endpoint, judgekit):
     by_id = {case.id: case.case_id for case in jk.import_labels(cases(10), "tone")}
     endpoint.script = wrong_on_a1_and_a3
-    with pytest.raises(jk.InputError, match="Run `judgekit evaluate tone` first"):
+    with pytest.raises(jk.InputError, match=r'Run `jk\.evaluate\("tone"\)` first'):
         jk.review("tone", pick="second-look")
     jk.evaluate(judge(), repeats=1)
     endpoint.script = lambda call: pytest.fail("A second look calls no model.")

@@ -9,6 +9,7 @@ from mlflow.genai import make_judge, scorer
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.case import Case, Label
+from mlflow_judgekit.core.step import in_terminal
 from mlflow_judgekit.labels.queues import add_to_queue
 from mlflow_judgekit.report.document import PointFigure
 from testbed.endpoint import completion, refusal, verdict
@@ -55,7 +56,8 @@ def text(result):
 
 
 def next_command(result):
-    return shlex.split(result.document().blocks[0].command)[1:]
+    with in_terminal():
+        return shlex.split(result.document().blocks[0].command)[1:]
 
 
 def test_a_steady_judge_takes_one_fresh_call_a_trace_and_a_new_fingerprint_is_no_drift(

@@ -11,7 +11,7 @@ from mlflow_judgekit.core.scale import Value
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.study.listing import ListedCase
-from mlflow_judgekit.study.pairs import PairCommands
+from mlflow_judgekit.study.pairs import PairSteps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,4 +57,4 @@ class JudgeComparison(stats.Comparison, Result):
     # MLflow's own comparison of the two evaluation runs.
     url: str | None = None
     draw: DrawCounts | None = None
-    commands: PairCommands | None = field(default=None, metadata=UNLISTED)
+    steps: PairSteps | None = field(default=None, metadata=UNLISTED)

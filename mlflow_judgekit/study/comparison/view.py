@@ -1,8 +1,6 @@
 """What a comparison of two judges shows."""
 
-from dataclasses import replace
-
-from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import (
     Block,
@@ -17,11 +15,10 @@ from mlflow_judgekit.report.document import (
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.report.text import command
 from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.blocks import basis_note
+from mlflow_judgekit.study.comparison.advice import advised
 from mlflow_judgekit.study.comparison.result import Change, JudgeComparison
-from mlflow_judgekit.study.pairs import PairCommands
 
 
 @view.register
@@ -47,33 +44,7 @@ def comparison_document(result: JudgeComparison) -> Document:
 
 def _headline(result: JudgeComparison) -> Headline:
     before, after = result.baseline_judge, result.candidate_judge
-    commands = result.commands or PairCommands(before.name, before.name)
-    headline = sections.comparison_headline(result, before.label, after.label, commands.labels_name)
-    if result.decision == "better":
-        return replace(headline, command=commands.adopt())
-    if result.decision == "worse":
-        return headline
-    waiting = result.draw.queued - result.draw.answered if result.draw else 0
-    # Skipped traces may never get a label, so they must not hold up the advice to draw more.
-    if result.draw and waiting > result.draw.passed_over:
-        step = plural(
-            "Label the {n:,} drawn trace that has no settled label yet, and compare again.",
-            "Label the {n:,} drawn traces that have no settled label yet, and compare again.",
-            n=waiting,
-        )
-        return replace(headline, next_step=step, command=commands.compare())
-    if not result.labels_needed:
-        return headline
-    if review := commands.review(result.labels_needed):
-        step = Message("To settle it, label the traces that this command draws, and compare again.")
-    else:
-        step = Message(
-            "To settle it, label the traces that jk.review({name!r}, pick='disagree', "
-            "judges=[baseline, candidate], n={n}) draws, and compare again.",
-            name=commands.labels_name,
-            n=result.labels_needed,
-        )
-    return replace(headline, next_step=step, command=review)
+    return advised(sections.comparison_headline(result, before.label, after.label), result)
 
 
 def _draw_notes(result: JudgeComparison) -> list[Block]:
@@ -92,12 +63,11 @@ def _draw_notes(result: JudgeComparison) -> list[Block]:
             "the random labels alone."
         )
         return [Note(joined(counts, weighting))]
-    name = result.commands.labels_name if result.commands else result.baseline_judge.name
     assumption = Message(
         "Until then, the decision assumes that people give each label about as often as the "
-        "judges do. Label a random sample with {review}.",
-        review=command("review", name),
+        "judges do."
     )
+    assumption = joined(assumption, result.steps.on_labels.label_more() if result.steps else None)
     return [Note(counts), Note(joined(result.undefined["kappa_delta"], assumption))]
 
 

@@ -50,12 +50,12 @@ def second_look_table(result: Evaluation) -> list[Block]:
     if not result.second_look or result.consensus.needs_settling:
         return []
     cases = result.second_look[:_MOST_LISTED]
-    if result.commands.reads_a_file:
+    if not result.steps.are_stored:
         step = Message("Check as many labels on which it agreed, or revisions will flatter it.")
     else:
         step = Message(
             "{review} queues them, mixed with labels on which it agreed.",
-            review=result.commands.pick("second-look"),
+            review=result.steps.review(pick="second-look"),
         )
     table = Table(
         Message(

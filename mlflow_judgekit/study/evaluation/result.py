@@ -17,13 +17,14 @@ from mlflow_judgekit.core.table import VerdictTable, missing_in
 from mlflow_judgekit.core.verdict import Usage
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.report.result import Result
-from mlflow_judgekit.report.text import Commands
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.stats.calibration import Calibration, calibration
 from mlflow_judgekit.study.evidence import Evidence, agreement_of, evidence_in
 from mlflow_judgekit.study.listing import JudgedCase, Theme, judged_cases, themes_among
 from mlflow_judgekit.study.reviewers import Consensus, consensus_of
 from mlflow_judgekit.study.revisions import on_first_labels
 from mlflow_judgekit.study.second_look import doubtful_rows
+from mlflow_judgekit.study.steps import as_of_today, steps_from_names
 from mlflow_judgekit.tracking.formats import EvaluationContext, LabelChanges, StoredEvaluation
 from mlflow_judgekit.tracking.links import run_url
 
@@ -84,12 +85,11 @@ class Evaluation(stats.Agreement, Result):
     context: EvaluationContext = field(metadata=UNLISTED)
 
     @property
-    def commands(self) -> Commands:
-        """How a command names this judge and these labels."""
-        judge = self.judge.name if self.judge.version else "JUDGE.yaml"
-        labels = None if self.labels_name == self.judge.name else self.labels_name
-        labels = labels if self.context.traces_in else "FILE"
-        return Commands(judge, self.labels_name, labels, recorded=bool(self.usage.recorded))
+    def steps(self) -> NextSteps:
+        """The steps on this judge and these labels."""
+        return self.context.steps or steps_from_names(
+            self.judge, self.labels_name, are_stored=bool(self.context.traces_in)
+        )
 
     def labels(self) -> LabelSet:
         """Return the labels as they were."""
@@ -210,7 +210,8 @@ def load_evaluation(run_id: str) -> Evaluation:
         table = replace(table, columns=[column])
     if stored.context.unsettled is None:
         table = replace(table, cases=list(map(_as_read_by_format_1, table.cases)))
-    return summarise(table, stored.context)
+    steps = stored.context.steps and as_of_today(stored.context.steps, table.judge)
+    return summarise(table, stored.context.model_copy(update={"steps": steps}))
 
 
 def _as_read_by_format_1(case: Case) -> Case:

@@ -35,6 +35,7 @@ from mlflow_judgekit.study.listing import usual_verdict
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.reviewers import shared_votes
 from mlflow_judgekit.study.sample import Sample, shared_labels
+from mlflow_judgekit.study.steps import steps_for
 from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name
 from mlflow_judgekit.tracking.formats import EvaluationContext, StoredEvaluation
 from mlflow_judgekit.tracking.runs import Run
@@ -213,6 +214,7 @@ def context_of(
         ties=list(sample.ties),
         label_changes=history.changes,
         revisions=history.revisions,
+        steps=steps_for(judge, sample.labels, sample.scale),
     )
 
 

@@ -26,6 +26,7 @@ from mlflow_judgekit.study.label_history import LabelHistory
 from mlflow_judgekit.study.recorded.labelled import with_picks_of
 from mlflow_judgekit.study.reviewers import shared_votes
 from mlflow_judgekit.study.sample import Sample, labels_on
+from mlflow_judgekit.study.steps import on_labels, take_labels_of
 from mlflow_judgekit.study.visible import Sight
 from mlflow_judgekit.tracking.formats import EvaluationContext
 
@@ -50,6 +51,7 @@ def labels_for(sides: Sequence[StudiedJudge | Evaluation], labels: Any) -> Any:
     if done is None:
         return labels
     if labels is None:
+        take_labels_of(done.steps)
         return done.labels()
     if any(map(is_chunk, done.table.cases)):
         return labelled_chunks(labels, done.labels_name)
@@ -169,5 +171,5 @@ def _relabelled(
         "unsettled": sample.unsettled,
         "corrections": sum(case.picked == CORRECTION for case in cases),
     }
-    context = context.model_copy(update=changes)
+    context = context.model_copy(update=changes | {"steps": on_labels(evaluation.steps, labels)})
     return summarise(VerdictTable(cases, [column], sample.scale), context)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.labels.chunks import is_chunk
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.agreement_details import has_weak_slice
 from mlflow_judgekit.report.document import Block, Document, Headline, Interval, Note, Table
@@ -16,7 +15,6 @@ from mlflow_judgekit.study import blocks, cards
 from mlflow_judgekit.study.evaluation.label_notes import change_notes, second_look_table
 from mlflow_judgekit.study.evaluation.result import Evaluation
 from mlflow_judgekit.study.evidence import OUTDATED
-from mlflow_judgekit.study.labels_needed import ToMeasure, labels_needed
 from mlflow_judgekit.study.recorded.notes import recorded_notes
 from mlflow_judgekit.study.reviewers import (
     Consensus,
@@ -25,12 +23,18 @@ from mlflow_judgekit.study.reviewers import (
     how_to_rule,
     settle_first,
 )
-from mlflow_judgekit.study.trust import MAX_MISSING, evidence_check, missing_check, worst
+from mlflow_judgekit.study.trust import (
+    evidence_check,
+    missing_check,
+    when_nothing_counts,
+    when_unsure,
+    worst,
+)
 
 
 @view.register
 def _document(result: Evaluation) -> Document:
-    consensus, rule = result.consensus, how_to_rule(result.commands)
+    consensus, rule = result.consensus, how_to_rule(result.steps)
     disputes = dispute_cards(consensus, rule, minor=not consensus.needs_settling)
     figures = result.evidence.figures
     shows_slices = result.context.by or has_weak_slice(result.slices, result)
@@ -87,29 +91,21 @@ def dataset_name(result: Evaluation) -> str:
 
 
 def _headline(result: Evaluation) -> Headline:
-    evidence, commands = result.evidence, result.commands
+    evidence, steps = result.evidence, result.steps
     if result.only_picked:
         lead = Message("No trace was drawn at random, so these figures are not typical.")
-        step = Message("Label a random sample as well, with {review}.", review=commands.review)
-        return Headline(joined(lead, result.summary), "unsure", step)
+        return Headline(joined(lead, result.summary), "unsure", steps.label_more())
     if evidence.figures is None:
-        return Headline(_why_flattered(result), "unsure", evidence.left_out[-1].remedy)
-    headline = sections.conclusion(evidence.figures, commands)
+        return Headline(_why_flattered(result), "unsure", when_nothing_counts(evidence, steps))
+    headline = sections.conclusion(evidence.figures, steps)
     if headline.tone == "unsure" and evidence.figures.commonest_share < 1:
-        needed = labels_needed(ToMeasure.behind(evidence.figures))
-        if needed.count:
-            headline = replace(headline, next_step=joined(needed.text, headline.next_step))
-        else:
-            align = commands.on_judge("align")
-            step = Message("Improve the judge instead, with {align}.", align=align)
-            headline = replace(headline, next_step=joined(needed.text, step))
-    headline = replace(headline, next_step=_own_step(result, headline) or headline.next_step)
+        headline = replace(headline, next_step=when_unsure(evidence.figures, steps))
     if headline.tone == "good":
         # The report must not say that a judge agrees well where the gate would not trust it.
         checks = [
             missing_check(result.error_rate),
             # An unsettled policy is put before the whole headline, so it is not repeated here.
-            evidence_check(replace(evidence, consensus=Consensus()), sections.GOOD_KAPPA, commands),
+            evidence_check(replace(evidence, consensus=Consensus()), sections.GOOD_KAPPA, steps),
         ]
         if (check := worst(checks)).status != "trusted":
             text = joined(evidence.figures.summary, check.reason)
@@ -122,25 +118,6 @@ def _headline(result: Evaluation) -> Headline:
         n=evidence.figures.n,
     )
     return replace(headline, text=joined(headline.text, lead))
-
-
-def _own_step(result: Evaluation, headline: Headline) -> Message | None:
-    """Return the next step for a judge that the usual commands would refuse."""
-    is_special = not {"source", "recorded"}.isdisjoint(result.judge.definition)
-    is_special |= any(map(is_chunk, result.table.cases))
-    figures = result.evidence.figures
-    if not (is_special and figures) or figures.error_rate > MAX_MISSING:
-        return None
-    if headline.tone == "bad":
-        return Message("Read the disagreements, then try another prompt or another model.")
-    if headline.tone == "unsure":
-        return (
-            labels_needed(ToMeasure.behind(figures)).text if figures.commonest_share < 1 else None
-        )
-    if result.threshold is None:
-        return None
-    gate = result.commands.on_judge("gate", "--threshold", result.threshold)
-    return Message("Check that it stays so, in CI or on a schedule, with {gate}.", gate=gate)
 
 
 def _why_flattered(result: Evaluation) -> Message:

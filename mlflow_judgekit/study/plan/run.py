@@ -1,6 +1,7 @@
 """Stop a verb before its first call, and price the calls that it was about to make."""
 
 import functools
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 
@@ -18,6 +19,7 @@ from mlflow_judgekit.study.derived import as_asked
 from mlflow_judgekit.study.plan.result import JudgePrice, Plan
 from mlflow_judgekit.study.plan.reuse import reusable
 from mlflow_judgekit.study.plan.tokens import Meter, total
+from mlflow_judgekit.study.steps import called_with
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
@@ -45,7 +47,8 @@ def with_dry_run(verb: Callable[P, R_co]) -> Verb[P, R_co]:
     @functools.wraps(verb)
     def run(*args: Any, dry_run: bool = False, **kwargs: Any) -> Any:
         work = functools.partial(verb, *args, **kwargs)
-        with fewer_collections():
+        arguments = dict(zip(inspect.signature(verb).parameters, args, strict=False), **kwargs)
+        with fewer_collections(), called_with(arguments):
             return plan_of(work) if dry_run else work()
 
     document_keyword(run, "dry_run", _DOCUMENTATION)

@@ -8,12 +8,12 @@ from mlflow_judgekit.core.case import CONFIRMATION, CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import Scale
+from mlflow_judgekit.core.step import step
 from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.labels.assessments import label_hints, labels_of, session_info
 from mlflow_judgekit.labels.loading import find_labels
 from mlflow_judgekit.labels.marks import IMPORTED, picked_tag
 from mlflow_judgekit.labels.traces import Selection
-from mlflow_judgekit.report.text import command
 from mlflow_judgekit.study.derived import as_answered, as_asked
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.recorded.naming import HOW_TO_RECORD
@@ -32,11 +32,11 @@ def recorded_sample(recordings: Recordings, judge: StudiedJudge, sample: Sample)
         problem = Message(
             "No labelled trace has a recorded verdict of {judge}.", judge=judge.info.label
         )
-        step = Message(
+        remedy = Message(
             "To label traces that have one, run {review}.",
-            review=command("review", labels.name, "--recorded"),
+            review=step("review", labels.name, recorded=True),
         )
-        lines = problem, *left_out_lines(labels.skipped), step, HOW_TO_RECORD
+        lines = problem, *left_out_lines(labels.skipped), remedy, HOW_TO_RECORD
         raise InputError(joined(*lines, separator="\n"))
     # An earlier evaluation can have guided the prompt only if it came before these verdicts.
     first_used = recordings.of(judge.scorer).first_time_ms(labels)

@@ -11,11 +11,13 @@ from mlflow_judgekit.core.errors import InputError, StoreError
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.core.skipped import Skipped
+from mlflow_judgekit.core.step import Expression, call, either
 from mlflow_judgekit.judges.built_in import prompt_of
 from mlflow_judgekit.judges.registry import load_judge, register_judge
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.study.comparison import JudgeComparison
 from mlflow_judgekit.study.listing import JudgedCase
+from mlflow_judgekit.study.pairs import PairSteps
 from mlflow_judgekit.study.reviewers import Consensus
 
 Requirement = Literal["better"] | None
@@ -78,6 +80,7 @@ class Alignment(Result):
     consensus: Consensus
     # The experiment that holds the traces, if they are stored.
     traces_in: str | None = field(metadata=UNLISTED)
+    steps: PairSteps = field(metadata=UNLISTED)
     run_id: str
     url: str | None
     # The judge as it was given, and with the kept guidelines.
@@ -109,9 +112,13 @@ class Alignment(Result):
         try:
             return register_judge(chosen)
         except StoreError as error:
+            candidate_code = call("load_candidate", self.run_id).code
+            renamed = Expression(f'{candidate_code}.model_copy(update={{"name": "NEW_NAME"}})')
+            python = call("register_judge", renamed)
             raise StoreError(
                 "{error} The aligned prompt is kept in run {run_id}. To register it under another "
-                "name: judgekit judge adopt {run_id} --name NEW_NAME",
+                "name, run {adopt}.",
+                adopt=either(python, "judge", "adopt", self.run_id, "--name", "NEW_NAME"),
                 error=error,
                 run_id=self.run_id,
             ) from error

@@ -26,9 +26,11 @@ from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.comparison import log_decision
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.learning import record_alignment
+from mlflow_judgekit.study.pairs import PairSteps
 from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.reviewers import consensus_of
 from mlflow_judgekit.study.sample import Sample
+from mlflow_judgekit.study.steps import steps_for
 from mlflow_judgekit.tracking.formats import Origin
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
@@ -131,6 +133,7 @@ def align(
             candidate = _record(run, studied, candidate, findings, verified)
             skipped = [*sample.skipped, *(model_writer.skipped if model_writer else [])]
             advice, (fixed, broken) = recommend(findings, verified.comparison), findings.changes()
+            own_steps = steps_for(studied, sample.labels, sample.scale)
             is_own_work = given or studied.lineage.unexplained
             alignment = Alignment(
                 decision=verified.comparison.decision,
@@ -154,6 +157,7 @@ def align(
                 labels_name=sample.labels.name,
                 consensus=consensus_of(sample.labels, sample.scale, traces_in),
                 traces_in=traces_in,
+                steps=PairSteps.of([studied, StudiedJudge(candidate)], own_steps, run.id),
                 run_id=run.id,
                 url=run_url(run.experiment_id, run.id),
                 original=original,

@@ -75,7 +75,7 @@ def _ask_baseline(attribution: Attribution, trials: Trials, old: Sequence[str]) 
     if set(attribution.effects.outcome(old).values()) == {None}:
         raise JudgeError(
             "The judge gave no verdict on the scale ({scale}), so there is nothing to align. "
-            "`judgekit evaluate` shows what it answers.",
+            "Evaluate it to see what it answers.",
             scale=trials.scale,
         )
 

@@ -1,8 +1,7 @@
 """What an alignment shows."""
 
-import shlex
-
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import Step, adopt_step
 from mlflow_judgekit.judges.built_in import prompt_of
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import (
@@ -18,15 +17,18 @@ from mlflow_judgekit.report.document import (
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.report.text import Commands
 from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.blocks import basis_note, run_link
+from mlflow_judgekit.study.pairs import is_storable
 from mlflow_judgekit.study.reviewers import dispute_cards, how_to_rule, settle_first
 from mlflow_judgekit.workflows.align.result import Alignment, Guideline
 from mlflow_judgekit.workflows.align.writing import ANOTHER_WRITER
 
 _ALL = Message("alignment.json in the run has them all.")
-_REGISTER = Message("Unless you gave --register, put it into service with register(), or:")
+_NOT_REGISTRABLE = Message(
+    "MLflow cannot store this judge's address or key, so copy the new prompt, below, into your own "
+    "definition of it."
+)
 _ONLY_CHOOSING = Message(
     "Only the choosing of guidelines was held out. If you wrote yours from these traces, the gain "
     "may be smaller on new ones."
@@ -38,10 +40,10 @@ def _document(result: Alignment) -> Document:
     before = result.baseline
     blocks: list[Block] = [_headline(result), *_further_steps(result)]
     if result.consensus.needs_settling:
-        rule = how_to_rule(Commands.for_labels(result.labels_name, result.traces_in))
+        rule = how_to_rule(result.steps.on_labels)
         blocks = [settle_first(_headline(result), result.consensus, rule)]
         if result.recommendation != "keep":
-            blocks.append(_use_it_now(result))
+            blocks += _use_it_now(result)
         blocks += dispute_cards(result.consensus, rule, minor=True)
     if result.guidelines:
         blocks.append(_guideline_table(result))
@@ -77,22 +79,40 @@ def _headline(result: Alignment) -> Headline:
         return Headline(
             joined(advice, effect, result.reason),
             "bad" if result.decision == "worse" else "unsure",
-            Message("Label more traces at random, with reasons, and align again."),
-            f"judgekit review {shlex.quote(result.labels_name)}",
+            _after_keeping(result),
         )
     if result.recommendation == "adopt":
         text = joined(Message("Adopt the new judge."), _effect(result), result.reason)
-        return Headline(text, "good", _REGISTER, _adopt_command(result))
+        if not _can_adopt(result):
+            return Headline(text, "good", _NOT_REGISTRABLE)
+        step = Message("Put it into service, if you have not yet:")
+        return Headline(text, "good", step, adopt_step(result.run_id))
     text = joined(Message("Try the new judge."), _effect(result), result.reason)
     if not result.labels_needed:
         return Headline(text, "unsure", Message("The change is too small to be worth proving."))
-    return Headline(
-        text,
-        "unsure",
-        Message("To prove it, label {count:,} more with this command:", count=result.labels_needed),
-        f"judgekit review {shlex.quote(result.labels_name)} --pick disagree "
-        f"--judge {result.run_id} -n {result.labels_needed}",
+    if not (review := _proving_review(result)):
+        step = Message("To prove it, compare the two judges on labels that it did not learn from.")
+        return Headline(text, "unsure", joined(step, result.steps.on_labels.label_more()))
+    step = Message(
+        "To prove it, label the {count:,} traces that this draws:", count=result.labels_needed
     )
+    return Headline(text, "unsure", step, review)
+
+
+def _after_keeping(result: Alignment) -> Message:
+    steps = result.steps.on_labels
+    if result.agreement_before == 1:
+        # It has nothing to learn, so what is left is to measure it.
+        evaluate = steps.on_judge("evaluate")
+        step = evaluate and Message("Measure it with {evaluate}.", evaluate=evaluate)
+        return joined(step)
+    return joined(steps.label_more(), Message("Give each label a reason, and align again."))
+
+
+def _proving_review(result: Alignment) -> Step | None:
+    if not (result.labels_needed and result.steps.can_draw and _can_adopt(result)):
+        return None
+    return result.steps.review(result.labels_needed)
 
 
 def _effect(result: Alignment) -> Message:
@@ -106,19 +126,21 @@ def _effect(result: Alignment) -> Message:
     )
 
 
-def _adopt_command(result: Alignment) -> str:
-    return f"judgekit judge adopt {result.run_id}"
+def _can_adopt(result: Alignment) -> bool:
+    return is_storable(result.baseline)
 
 
 def _further_steps(result: Alignment) -> list[Block]:
     if result.recommendation != "try":
         return []
-    decide = Code(Message("Once those are labelled, decide"), f"judgekit compare {result.run_id}")
-    return [decide, _use_it_now(result)] if result.labels_needed else [_use_it_now(result)]
+    decide = Code(Message("Once those are labelled, decide"), str(result.steps.compare()))
+    return [*([decide] if _proving_review(result) else []), *_use_it_now(result)]
 
 
-def _use_it_now(result: Alignment) -> Code:
-    return Code(Message("To use it now, unless you gave --register"), _adopt_command(result))
+def _use_it_now(result: Alignment) -> list[Block]:
+    if not _can_adopt(result):
+        return [Note(_NOT_REGISTRABLE)]
+    return [Code(Message("To use it now, if you have not yet"), adopt_step(result.run_id))]
 
 
 def _guideline_table(result: Alignment) -> Table:

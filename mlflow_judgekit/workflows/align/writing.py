@@ -8,13 +8,14 @@ from typing import Any
 
 from mlflow.genai.judges import Judge
 
-from mlflow_judgekit.calling.local import LOCAL, is_local
+from mlflow_judgekit.calling.local import is_local
 from mlflow_judgekit.calling.recent import Purpose
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.digest import digest, wording
 from mlflow_judgekit.core.errors import InputError, JudgeError
 from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.models import can_write
 from mlflow_judgekit.core.scale import FAIL, PASS_FAIL, Scale, Value
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.core.turns import glimpse, in_one_line, messages_of
@@ -53,13 +54,13 @@ def writer_for(judge: Judge, model: str | None) -> Judge | None:
     own = settings["model"]
     task = prompts.WORD + (prompts.AS_STATEMENT if is_local(judge) else prompts.AS_RULE)
     if model not in (None, own):
-        if not isinstance(model, str) or not _writes(model):
+        if not isinstance(model, str) or not can_write(model):
             raise InputError(
                 "writer must name a chat model, as 'openai:/…' does, not {model!r}.", model=model
             )
         if provider_of(model) != provider_of(own):
             return build_judge("guideline_writer", task, model, None, {})
-    elif not _writes(own) or settings.get("model_api") == "decisions":
+    elif not can_write(own, settings.get("model_api")):
         return None
     # The same provider is reached at the judge's own address, never at its public one.
     return copy_judge(
@@ -191,10 +192,6 @@ class ModelWriter:
         is_verdict = self._scale.read(text) is not None or PASS_FAIL.read(text) is not None
         fits = len(text.encode(errors="replace")) >= MIN_BYTES and len(text) <= MAX_LENGTH
         return escape_braces(text) if fits and not is_verdict else None
-
-
-def _writes(model: str) -> bool:
-    return not model.startswith((LOCAL, "typesafe:/"))
 
 
 def _can_teach(judge: Judge, lesson: Lesson) -> bool:

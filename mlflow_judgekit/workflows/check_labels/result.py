@@ -1,15 +1,16 @@
 """What `labels check` found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mlflow_judgekit import stats
 from mlflow_judgekit.core.case import Label
-from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.core.scale import Scale, Value
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.study.reviewers import Consensus
 
 
@@ -57,3 +58,4 @@ class LabelCheck(Result):
     off_scale: tuple[Flagged, ...]
     skipped: tuple[Skipped, ...]
     experiment_id: str | None
+    steps: NextSteps = field(metadata=UNLISTED)

@@ -14,6 +14,7 @@ from mlflow_judgekit.labels.files.rows import scale_of
 from mlflow_judgekit.labels.resolve import resolve_labels
 from mlflow_judgekit.study.direction import require_readable
 from mlflow_judgekit.study.reviewers import consensus_of, shared_votes
+from mlflow_judgekit.study.steps import called_with, steps_on_labels
 from mlflow_judgekit.workflows.check_labels.result import Flagged, LabelCheck
 from mlflow_judgekit.workflows.check_labels.sufficiency import sufficiency
 
@@ -41,6 +42,8 @@ def check_labels(
         >>> jk.check_labels("refund_policy").show()
     """
     found = resolve_labels(labels, "label", classes)
+    with called_with({"labels": labels, "classes": classes, "passing": passing}):
+        steps = steps_on_labels(found)
     cases = found.labelled
     scale = scale_of([label.value for case in cases for label in case.labels], classes)
     if passing is not None:
@@ -93,6 +96,7 @@ def check_labels(
         ),
         skipped=found.skipped,
         experiment_id=found.experiment_id,
+        steps=steps,
     )
 
 

@@ -5,7 +5,7 @@ from mlflow_judgekit.labels.labelset import correction_blocks
 from mlflow_judgekit.report.document import Block, Card, Document, Headline, Link, Note, Table
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.report.text import Commands, command, percent
+from mlflow_judgekit.report.text import percent
 from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.reviewers import apart_notes, dispute_cards, how_to_rule, settle_first
 from mlflow_judgekit.tracking.links import trace_url
@@ -15,7 +15,7 @@ from mlflow_judgekit.workflows.check_labels.result import Flagged, LabelCheck
 @view.register
 def document(check: LabelCheck) -> Document:
     consensus = check.consensus
-    rule = how_to_rule(Commands.for_labels(check.name, check.experiment_id))
+    rule = how_to_rule(check.steps)
     disputes, findings = dispute_cards(consensus, rule), _findings(check)
     headline = _headline(check, len(disputes) + len(findings) + bool(consensus.apart))
     shares = [(value, n, percent(n / max(check.n, 1))) for value, n in check.balance.items()]
@@ -56,7 +56,7 @@ def _headline(check: LabelCheck, kinds: int) -> Headline:
         "{n:,} labelled cases: too few to measure a judge closely.",
         n=check.n,
     )
-    step = Message("Run {command} to collect more labels.", command=command("review", check.name))
+    step = check.steps.label_more()
     return Headline(joined(size, problems), "unsure", step)
 
 

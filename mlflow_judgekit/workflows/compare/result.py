@@ -1,6 +1,6 @@
 """The result of comparing judges."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mlflow_judgekit import stats
@@ -10,6 +10,7 @@ from mlflow_judgekit.core.record import UNLISTED
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.core.verdict import Usage
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.stats.calibration import Calibration
 from mlflow_judgekit.study.comparison import JudgeComparison
 from mlflow_judgekit.study.failures import FailedJudge
@@ -59,6 +60,10 @@ class Ranking(Result):
     failed: Sequence[FailedJudge] = ()
     # How many calls were saved by reusing verdicts from the last hour.
     reused: int = 0
+    # Two prompts on one model are compared for their quality alone, unless costs are given.
+    weighs_cost: bool = field(default=True, metadata=UNLISTED)
+    # The steps on each judge, by its label.
+    judge_steps: Mapping[str, NextSteps] = field(default_factory=dict, metadata=UNLISTED)
     run_id: str | None = None
     url: str | None = None
 

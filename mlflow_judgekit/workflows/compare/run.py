@@ -19,8 +19,9 @@ from mlflow_judgekit.study.evaluation import (
 )
 from mlflow_judgekit.study.failures import JudgeFailures
 from mlflow_judgekit.study.job import StudiedJudge, distinct_labels, with_shared_passing
-from mlflow_judgekit.study.pairs import AlignedPair, AlignmentLike, PairCommands, aligned_pair
+from mlflow_judgekit.study.pairs import AlignedPair, AlignmentLike, PairSteps, aligned_pair
 from mlflow_judgekit.study.plan import Plan, with_dry_run
+from mlflow_judgekit.study.steps import steps_for
 from mlflow_judgekit.tracking.links import run_url, runs_comparison_url
 from mlflow_judgekit.tracking.runs import Run, get_run, logged_run
 from mlflow_judgekit.tracking.store import active_experiment_id
@@ -104,6 +105,9 @@ def compare(
     if pair and (aligned or not pair.sample.cases):
         evidence, reused = pair.evidence(repeats, outcome.of, reuse=not fresh, **options)
         name, traces_in = pair.drawn_name, pair.sample.labels.experiment_id
+        each_steps = [
+            steps_for(judge, pair.sample.labels, pair.sample.scale) for judge in pair.judges
+        ]
         sources = Sources([_alignment_run(aligned)] * 2 if aligned else [], traces_in, traces_in)
     else:
         failures = JudgeFailures(bearable=len(sides) - 2)
@@ -119,20 +123,20 @@ def compare(
         failed = failed_judges(sides, names, failures, evaluations)
         evidence, sources = shared_evidence(evaluations), _sources(evaluations)
         name = pair.drawn_name if pair else evaluations[0].labels_name
-        reused = reused_in(evaluations, sides)
+        reused, each_steps = reused_in(evaluations, sides), [each.steps for each in evaluations]
     # The others keep the labels that `costs` may name them by.
     ran = [label for label in names if all(f.label != label for f in failed)]
     ranking = replace(rank(evidence, sources, ran, margin, costs), failed=failed, reused=reused)
+    judge_steps = dict(zip(ran, each_steps, strict=True))
+    ranking = replace(ranking, judge_steps=judge_steps, weighs_cost=outcome.weighs_cost)
     if len(sides) == 2:
         comparison = ranking.comparisons[0]
         if pair and pair.draws.queued:
             traces_in = sources.traces_in or active_experiment_id()
             comparison = with_draws(comparison, evidence, pair.draws, pair.answers, traces_in)
-        if aligned:
-            commands = PairCommands(name, judges[0].name, [aligned.run_id])
-        else:
-            commands = PairCommands.of_judges(name, [None, None] if models else given, judges)
-        ranking = replace(ranking, comparisons=[replace(comparison, commands=commands)])
+        on_labels = replace(each_steps[0], labels_name=name)
+        steps = PairSteps.of(sides, on_labels, aligned.run_id if aligned else None)
+        ranking = replace(ranking, comparisons=[replace(comparison, steps=steps)])
     return _logged(ranking, sources)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.report import document as d
 from mlflow_judgekit.report.agreement_details import has_weak_slice
 from mlflow_judgekit.report.figures import estimate
@@ -15,6 +16,7 @@ from mlflow_judgekit.study.blocks import basis_note, calibration_blocks, measure
 from mlflow_judgekit.study.comparison import comparison_document
 from mlflow_judgekit.study.failures import failure_summary
 from mlflow_judgekit.study.trust import is_poor
+from mlflow_judgekit.workflows.compare.advice import with_cost
 from mlflow_judgekit.workflows.compare.result import RankedPair, Ranking, Standing
 
 
@@ -50,10 +52,13 @@ def _pair_document(result: RankedPair) -> d.Document:
     document = comparison_document(result)
     if not result.judges:
         return document
-    blocks = list(document.blocks)
+    headline, *others = document.blocks
+    assert isinstance(headline, d.Headline)
+    headline, cost_notes = with_cost(headline, result)
+    blocks = [headline, *others]
     tables = (place + 1 for place, block in enumerate(blocks) if isinstance(block, d.Table))
     place = next(tables, len(blocks))
-    blocks[place:place] = [_table(result), d.Note(result.cheapest_reason), *_details(result.judges)]
+    blocks[place:place] = [_table(result), *cost_notes, *_details(result.judges)]
     return d.Document(document.title, [*blocks, *reuse_note(result.reused)])
 
 
@@ -75,17 +80,21 @@ def _headline(result: Ranking) -> d.Headline:
     text = result.cheapest_reason
     if all(is_poor(judge) for judge in result.judges):
         poor = Message("But no judge here agrees with people well enough to rely on.")
-        step = Message("First improve it with `judgekit align NAME`.")
+        first = result.best or result.judges[0].label
+        step = joined(
+            Message("Start with {judge}.", judge=first), result.judge_steps[first].improve()
+        )
         return d.Headline(joined(text, poor), "bad", step)
     if len(within) == 1 or (within and all(judge.cost is not None for judge in within)):
         choice = result.cheapest or within[0].label
         step = Message("Read the slices and its evaluation, then use {judge}.", judge=choice)
         return d.Headline(text, "good", step)
     if within:
-        step = Message("Give the unknown costs with --cost (costs= in Python).")
+        step = Message("Give the unknown costs with {costs}.", costs=option("costs"))
         return d.Headline(text, "unsure", step)
     best = result.best and Message("{judge} has the highest kappa here.", judge=result.best)
-    step = Message("Label more traces, or accept a wider --margin.")
+    wider = Message("Or accept a larger loss, with {margin}.", margin=option("margin"))
+    step = joined(result.judge_steps[result.judges[0].label].label_more(), wider)
     return d.Headline(joined(best, text), "unsure", step)
 
 

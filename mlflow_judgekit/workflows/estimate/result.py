@@ -12,6 +12,7 @@ from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.core.verdict import Usage
 from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.workflows.estimate.periods import Period, Trend
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Estimate(stats.CorrectedRate, Result):
     missing_verdicts: Sequence[MissingVerdicts]
     run_id: str
     url: str | None
+    steps: NextSteps = field(metadata=UNLISTED)
     # The traces that were scored.
     table: VerdictTable = field(metadata=UNLISTED)
 

@@ -1,6 +1,5 @@
 """Score the traffic, and estimate from the labels what share of it people would pass."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,6 +18,7 @@ from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.rechecking import rechecks, require_unchanged
 from mlflow_judgekit.study.recorded.source import Recordings
+from mlflow_judgekit.study.steps import steps_on_traces
 from mlflow_judgekit.tracking.formats import StoredTable
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
@@ -170,11 +170,11 @@ def _require_enough_labels(traffic: Traffic, labelled: Labelled) -> None:
     problem = Message(
         "Measuring the judge's errors takes at least {least} passes and {least} fails that count, "
         "with copies and sessions counted once (passes: {passes:,}, fails: {fails:,}). Queue a "
-        "random sample for labelling: judgekit review {name}",
+        "random sample for labelling with {review}.",
         least=MIN_OF_EACH,
         passes=passes,
         fails=fails,
-        name=shlex.quote(labelled.name),
+        review=steps_on_traces(labelled.name).review(),
     )
     raise InputError(joined(problem, *map(str, labelled.evidence.left_out), separator="\n"))
 

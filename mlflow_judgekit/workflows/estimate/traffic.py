@@ -23,7 +23,7 @@ MAX_SHARE_MISSED = 0.05
 ENOUGH_RANDOM_LABELS = 30
 _NOT_DRAWN = (
     Message("labels outside the random sample of these traces"),
-    Message("To enlarge the sample, run `judgekit review NAME` with the same filters."),
+    Message("To enlarge the sample, label more of these traces at random."),
 )
 _AWAITED = (
     Message("traces drawn for review that have no label yet"),

@@ -1,6 +1,7 @@
 """What an estimate shows."""
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.labelset import correction_blocks
 from mlflow_judgekit.report.document import (
     Block,
@@ -60,7 +61,9 @@ def _method_note(result: Estimate) -> Note:
         )
         advice = Message(
             "A random sample of these very traces needs no such assumption. Draw one with "
-            "`judgekit review NAME` or, if these labels are one, say so with --random-sample."
+            "{review} or, if these labels are one, say so with {option}.",
+            review=result.steps.review(),
+            option=option("random_sample", True),
         )
         return Note(joined(method, result.assumption, advice))
     if not result.n and not result.missing:

@@ -53,7 +53,7 @@ def _summary(name: str, evaluation: Evaluation) -> JudgeSummary:
     error_rate = max(evaluation.error_rate, figures.error_rate if figures else 0.0)
     checks = [
         trust.missing_check(error_rate),
-        trust.evidence_check(evidence, GOOD_KAPPA, evaluation.commands),
+        trust.evidence_check(evidence, GOOD_KAPPA, evaluation.steps),
     ]
     return JudgeSummary(
         name=name,

@@ -41,7 +41,7 @@ def _headline(result: Evaluations) -> Headline:
             "The policy needs settling first for {names}: reviewers agree poorly with each other.",
             names=", ".join(unsettled),
         )
-        step = how_to_settle(how_to_rule(result.evaluations[unsettled[0]].commands))
+        step = how_to_settle(how_to_rule(result.evaluations[unsettled[0]].steps))
         return Headline(joined(lead, text), "unsure", step)
     if not others:
         return Headline(text, "good")

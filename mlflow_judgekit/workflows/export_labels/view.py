@@ -1,10 +1,10 @@
 """What an export shows."""
 
 from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.core.step import step
 from mlflow_judgekit.report.document import Block, Document, Headline, Note
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.report.text import command
 from mlflow_judgekit.workflows.export_labels.result import Export
 
 
@@ -33,12 +33,13 @@ def _handout(export: Export) -> list[Block]:
         path=export.path,
         total=export.considered,
     )
-    step = Message(
-        "Once it is filled in, run {command}.", command=command("labels import", export.path)
+    then = Message(
+        "Once it is filled in, run {command}.",
+        command=step("import_labels", export.path, name=export.name),
     )
     promoted = plural(
         "The draw also fell on {n:,} labelled trace, which now counts as random.",
         "The draw also fell on {n:,} labelled traces, which now count as random.",
         n=export.promoted,
     )
-    return [Headline(text, "good", step), *([Note(promoted)] if export.promoted else [])]
+    return [Headline(text, "good", then), *([Note(promoted)] if export.promoted else [])]

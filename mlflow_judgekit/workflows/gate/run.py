@@ -7,11 +7,16 @@ from typing import Any
 
 from mlflow_judgekit import stats
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.judges.scales import on_scale
 from mlflow_judgekit.study import trust
-from mlflow_judgekit.study.comparison import JudgeComparison, compare_judges, shared_evidence
+from mlflow_judgekit.study.comparison import (
+    JudgeComparison,
+    back_to_baseline,
+    compare_judges,
+    shared_evidence,
+)
 from mlflow_judgekit.study.evaluation import (
     Decider,
     Evaluation,
@@ -21,6 +26,7 @@ from mlflow_judgekit.study.evaluation import (
     reused_in,
 )
 from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.pairs import PairSteps
 from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.workflows.gate.result import Gate
 
@@ -118,7 +124,7 @@ def _own_checks(
         return [trust.one_class_check(figures.commonest_label)], None, 0.0
     else:
         evidence = replace(evidence, own=None)
-    kappa_check = trust.evidence_check(evidence, min_kappa, evaluation.commands)
+    kappa_check = trust.evidence_check(evidence, min_kappa, evaluation.steps)
     return [trust.missing_check(error_rate), kappa_check], figures, error_rate
 
 
@@ -130,6 +136,11 @@ def _decide(evaluations: Sequence[Evaluation], min_kappa: float, margin: float) 
     if len(evaluations) > 1:
         comparison, check = _against_baseline(evaluations, margin)
         checks.append(check)
+        if check.status == "not_trusted":
+            # Going back to the baseline mends a low kappa too, and sooner than aligning would.
+            checks = [
+                replace(c, remedy=check.remedy) if c.status == check.status else c for c in checks
+            ]
     decisive = trust.worst(checks)
     kappa, low, high = figures.decisive if figures else (None, None, None)
     return Gate(
@@ -178,20 +189,40 @@ def _against_baseline(
 ) -> tuple[JudgeComparison, trust.Check]:
     evidence = shared_evidence(evaluations)
     (comparison,) = compare_judges(evidence, evaluations[-1].context.traces_in)
-    name, commands = comparison.baseline_judge.label, evaluations[-1].commands
-    check = trust.baseline_check(comparison, name, margin, commands)
+    name, steps = _baseline_name(*evaluations), evaluations[-1].steps
+    check = trust.baseline_check(comparison, name, margin, steps)
+    if check.status == "not_trusted":
+        check = replace(check, remedy=_when_worse(evaluations))
     if check.status == "trusted" and (evidence.unsettled or comparison.candidate.error_rate):
         at_worst = map(_with_missing_as_wrong, evidence.worst_cases())
-        if any(trust.baseline_check(each, name, margin).status != "trusted" for each in at_worst):
-            check = trust.overturned(check, evidence, commands)
+        if any(
+            trust.baseline_check(each, name, margin, steps).status != "trusted" for each in at_worst
+        ):
+            check = trust.overturned(check, evidence, steps)
     if check.status == "trusted" and (even := evidence.without_uneven_revisions):
         (fair,) = compare_judges(even, None)
-        if trust.baseline_check(fair, name, margin).status != "trusted":
-            check = trust.flattered(check, commands)
+        if trust.baseline_check(fair, name, margin, steps).status != "trusted":
+            check = trust.flattered(check, steps)
     # Unsettled labels do not excuse a judge that is shown to be worse on the same ones.
     if check.status == "inconclusive":
-        check = trust.on_settled_policy(check, evidence, commands)
+        check = trust.on_settled_policy(check, evidence, steps)
     return comparison, check
+
+
+def _baseline_name(baseline: Evaluation, judge: Evaluation) -> str:
+    """A judge may be held against its own earlier evaluation, which its label cannot tell apart."""
+    if baseline.judge.digest != judge.judge.digest or not baseline.run_id:
+        return baseline.judge.label
+    return Message("{judge} (run {run_id:.8})", judge=baseline.judge.label, run_id=baseline.run_id)
+
+
+def _when_worse(evaluations: Sequence[Evaluation]) -> Message:
+    old, new = (evaluation.judge for evaluation in evaluations)
+    if old.digest == new.digest:
+        return trust.SAME_JUDGE
+    steps = PairSteps.of(evaluations, evaluations[-1].steps)
+    advice, register = back_to_baseline(steps, old.label, new.label)
+    return joined(advice, register and Message("To do so, run {step}.", step=register))
 
 
 def _with_missing_as_wrong(table: VerdictTable) -> stats.Comparison:

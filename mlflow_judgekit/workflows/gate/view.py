@@ -24,7 +24,7 @@ def _document(result: Gate) -> Document:
     blocks: list[Block] = [with_answer(headline, result.figures)]
     consensus = result.evaluation.consensus
     if result.passed and consensus.needs_settling:
-        step = how_to_settle(how_to_rule(result.evaluation.commands))
+        step = how_to_settle(how_to_rule(result.evaluation.steps))
         blocks.append(Note(joined(unsettled_policy(consensus), step)))
     blocks += change_notes(result.evaluation)
     if result.figures:

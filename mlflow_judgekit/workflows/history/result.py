@@ -73,6 +73,8 @@ class History(Result):
     name: str
     evaluations: Rows[Entry]
     watches: Rows[PastWatch]
+    # Only then can a step name the judge.
+    is_registered: bool = field(default=True, metadata=UNLISTED)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return one row for each evaluation."""

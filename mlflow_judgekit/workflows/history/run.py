@@ -9,7 +9,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.verdict import Reported
-from mlflow_judgekit.judges.registry import judge_versions
+from mlflow_judgekit.judges.registry import is_registered, judge_versions
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats import Measure
 from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, reported_in, watch_runs
@@ -47,7 +47,9 @@ def history(judge: str | Scorer) -> History:
         )
     entries = Rows(_entry(run, runs[:place]) for place, run in enumerate(runs))
     watches = Rows(map(PastWatch.of, reversed(watch_runs(name))))
-    return History(name=name, evaluations=entries, watches=watches)
+    return History(
+        name=name, evaluations=entries, watches=watches, is_registered=is_registered(name)
+    )
 
 
 def _entry(run: Run, earlier: Sequence[Run]) -> Entry:

@@ -1,9 +1,9 @@
 """What a judge's history shows."""
 
-import shlex
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import step
 from mlflow_judgekit.report import document as d
 from mlflow_judgekit.report.figures import estimate, span
 from mlflow_judgekit.report.result import view
@@ -23,8 +23,8 @@ from mlflow_judgekit.workflows.history.watches import (
 def _document(result: History) -> d.Document:
     title, entries = Message("History of {name}", name=result.name), result.evaluations
     if not entries:
-        text, step = Message("It has not been evaluated yet."), Message("Evaluate it:")
-        return d.Document(title, [d.Headline(text, "unsure", step, _evaluate_command(result))])
+        text, advice = Message("It has not been evaluated yet."), Message("Evaluate it:")
+        return d.Document(title, [d.Headline(text, "unsure", advice, _evaluate_command(result))])
     points, marks = _timeline(result)
     axis = MEASURE_AXES[entries[-1].evidence.measure if entries[-1].evidence else "kappa"]
     blocks: list[d.Block] = [
@@ -65,14 +65,14 @@ def _timeline(result: History) -> tuple[list[d.Point], list[tuple[str, int]]]:
             marks += [(name, len(points) - 1) for name, applies in names.items() if applies]
         elif drift := new_drift(event, result.watches):
             mark, kappa = drift
-            step = f"{_version(event, result.evaluations)}\n{event.date[:10]}"
-            points.append(d.Point(step, kappa, label=Message("watch"), hollow=True))
+            place = f"{_version(event, result.evaluations)}\n{event.date[:10]}"
+            points.append(d.Point(place, kappa, label=Message("watch"), hollow=True))
             marks.append((mark, len(points) - 1))
     return points, marks
 
 
 def _evaluate_command(result: History) -> str:
-    return f"judgekit evaluate {shlex.quote(result.name)}"
+    return step("evaluate", result.name) if result.is_registered else ""
 
 
 def _headline(result: History) -> d.Headline:
@@ -85,16 +85,16 @@ def _headline(result: History) -> d.Headline:
     )
     if drifted := unaccepted_drift(result):
         alarm = Message("The latest watch, on {date}, found drift.", date=drifted.date[:10])
-        step = Message("Read the report of its run. To accept the change, evaluate the judge:")
-        return d.Headline(joined(lead, alarm), "bad", step, _evaluate_command(result))
+        advice = Message("Read the report of its run. To accept the change, evaluate the judge:")
+        return d.Headline(joined(lead, alarm), "bad", advice, _evaluate_command(result))
     if last.evidence is None:
         why = (
             Message("It used no trace that was drawn at random, so its kappa is not typical.")
             if last.only_picked
             else Message("It used only traces that the judge learned from, which flatters it.")
         )
-        step = Message("Label a new random sample, and evaluate it again:")
-        return d.Headline(joined(lead, why), "unsure", step, _evaluate_command(result))
+        advice = Message("Label a new random sample, and evaluate it again:")
+        return d.Headline(joined(lead, why), "unsure", advice, _evaluate_command(result))
     found = plural(
         "{measure} was {kappa}, on {n:,} trace.",
         "{measure} was {kappa}, on {n:,} traces.",
@@ -109,9 +109,9 @@ def _headline(result: History) -> d.Headline:
     ]
     if not rivals:
         return d.Headline(joined(lead, found))
-    step = Message("Test the change, with no model call:")
-    compare = f"judgekit compare {rivals[-1].run_id} {last.run_id}"
-    return d.Headline(joined(lead, found), next_step=step, command=compare)
+    advice = Message("Test the change, with no model call:")
+    compare = step("compare", rivals[-1].run_id, last.run_id)
+    return d.Headline(joined(lead, found), next_step=advice, command=compare)
 
 
 def _version(entry: Entry | PastWatch, entries: Sequence[Entry]) -> str:
@@ -123,15 +123,17 @@ def _version(entry: Entry | PastWatch, entries: Sequence[Entry]) -> str:
 
 
 def _point(entry: Entry, version: str) -> d.Point:
-    step = f"{version}\n{entry.date[:10]}"
+    place = f"{version}\n{entry.date[:10]}"
     if (fair := entry.evidence) is None:
         label = Message("learned from") if entry.seen else Message("hard traces")
-        return d.Point(step, entry.kappa, entry.kappa_low, entry.kappa_high, label, hollow=True)
+        return d.Point(place, entry.kappa, entry.kappa_low, entry.kappa_high, label, hollow=True)
     if entry.basis == "hand_edited":
         return d.Point(
-            step, fair.kappa, fair.low, fair.high, Message("edited by hand"), hollow=True
+            place, fair.kappa, fair.low, fair.high, Message("edited by hand"), hollow=True
         )
-    return d.Point(step, fair.kappa, fair.low, fair.high, Message("held out") if entry.seen else "")
+    return d.Point(
+        place, fair.kappa, fair.low, fair.high, Message("held out") if entry.seen else ""
+    )
 
 
 def _table(entries: Sequence[Entry]) -> d.Table:

@@ -28,8 +28,9 @@ def create_judge(path: Path, model: str | None = None) -> ShownJudge | JudgeList
     return _register(found)
 
 
-def adopt_judge(run_id: str, name: str | None = None) -> ShownJudge:
-    candidate = load_candidate(run_id)
+def adopt_judge(source: str, name: str | None = None) -> ShownJudge:
+    """`source` is an alignment's run id, or an earlier version, as in "refund@1"."""
+    candidate = load_judge(source) if "@" in source else load_candidate(source)
     return _register(copy_judge(candidate, name=name or candidate.name))
 
 

@@ -1,6 +1,7 @@
 """What the `judge` commands show."""
 
 from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.core.step import register_step
 from mlflow_judgekit.judges.prompt import guidelines_of
 from mlflow_judgekit.report.document import Block, Code, Document, Headline, Note, Table
 from mlflow_judgekit.report.result import view
@@ -52,7 +53,7 @@ def _list_document(result: JudgeList) -> Document:
     if not result.judges:
         headline = Headline(
             Message("No judge is registered in this experiment."),
-            next_step=Message("Register one with `judgekit judge create FILE.yaml`."),
+            next_step=Message("Register one with {register}.", register=register_step()),
         )
         return Document(Message("Judges"), [headline])
     columns = (

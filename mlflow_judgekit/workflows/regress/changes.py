@@ -151,7 +151,7 @@ def find_changes(
     """Measure the changes, and check them against what the missing scores could have been."""
     grader, compared = grades.grader, compare(questions, grades)
     if not any(weight_of(each.question, weights) for each in compared):
-        raise JudgeError("No question has a verdict for both apps. `judgekit score` shows why.")
+        raise JudgeError("No question has a verdict for both apps. `score` shows why.")
     seen = _changes(compared, weights, grader)
 
     def changes_with(*, old_at_highest: bool) -> Changes:

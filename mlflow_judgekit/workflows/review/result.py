@@ -8,8 +8,9 @@ from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.missing import MissingVerdicts
 from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.core.skipped import Skipped
+from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.report.result import Result
-from mlflow_judgekit.study.pairs import PairCommands
+from mlflow_judgekit.study.pairs import PairSteps
 from mlflow_judgekit.workflows.review.picks import CONFLICTS, Pick
 
 
@@ -77,4 +78,6 @@ class Review(Result):
     sessions: bool = False
     # They were chosen among the traces that have recorded verdicts.
     recorded: bool = False
-    commands: PairCommands | None = field(default=None, metadata=UNLISTED)
+    pair: PairSteps | None = field(default=None, metadata=UNLISTED)
+    # The step that follows the answers, if a judge is known.
+    evaluate: Step | None = field(default=None, metadata=UNLISTED)

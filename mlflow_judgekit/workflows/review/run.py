@@ -31,7 +31,7 @@ from mlflow_judgekit.workflows.review.picks import ASKS_FOR, CONFLICTS, LOOK_AGA
 from mlflow_judgekit.workflows.review.result import Review, ReviewItem
 from mlflow_judgekit.workflows.review.search import Found, Search, require_repeats
 from mlflow_judgekit.workflows.review.sessions import review_sessions
-from mlflow_judgekit.workflows.review.sides import Sides, open_sides, sight_of
+from mlflow_judgekit.workflows.review.sides import Sides, evaluating, open_sides, sight_of
 
 POOL, REPEATS = 100, 5
 # A draw between two judges stops once it has enough, and one verdict from each is a fair sample.
@@ -118,8 +118,8 @@ def review(
     recordings = Recordings.if_wanted(recorded)
     sides = open_sides(name, pick, judges, recordings)
     selection = Selection(tags, since, until, filter_string)
-    pool = pool or (DRAW_POOL if sides.commands else POOL)
-    repeats = repeats or (DRAW_REPEATS if sides.commands else REPEATS)
+    pool = pool or (DRAW_POOL if sides.pair else POOL)
+    repeats = repeats or (DRAW_REPEATS if sides.pair else REPEATS)
     queue = queue or (name if pick == RANDOM else f"{name} ({_QUEUE_TITLES.get(pick, pick)})")
     kind = ASKS_FOR.get(pick, VOTE)
     with store_errors():
@@ -148,11 +148,12 @@ def review(
         )
         task = f"review {pick} {repeats}"
         with Job(task, sides.judges, concurrency, max_calls, recordings=recordings) as job:
-            if sides.commands:
+            if sides.pair:
                 return _draw(target, job, sides, n, pool, repeats)
             found = _find(search, pick, job, sides, n, pool, repeats)
             chosen = list(filter(target.lacks, found.picks))[:n]
-            return target.fill(replace(found, picks=chosen), job.calls)
+            result = target.fill(replace(found, picks=chosen), job.calls)
+            return replace(result, evaluate=evaluating(name, sides.judges))
 
 
 @dataclass(frozen=True)
@@ -252,7 +253,7 @@ def _draw(target: _Queue, job: Job, sides: Sides, n: int, pool: int, repeats: in
     ) as run:
         drawn.added.save(run, infos, search.name)
         result = target.fill(drawn.found, job.calls)
-        result = replace(result, differing=drawn.differing, run_id=run.id, commands=sides.commands)
+        result = replace(result, differing=drawn.differing, run_id=run.id, pair=sides.pair)
         run.metrics({name: result[name] for name in ("considered", "differing", "n", "calls")})
         run.report(result.document())
     return result

@@ -1,19 +1,21 @@
 """The judges that a review goes by, and the scale on which it asks people."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.step import Step, step
 from mlflow_judgekit.judges.registry import judge_versions
-from mlflow_judgekit.report.text import command
+from mlflow_judgekit.report.steps import Reference
 from mlflow_judgekit.study.asking import latest_version
 from mlflow_judgekit.study.evaluation import Evaluation, is_run_id, load_evaluation, open_side
 from mlflow_judgekit.study.job import StudiedJudge
-from mlflow_judgekit.study.pairs import PairCommands, aligned_pair
+from mlflow_judgekit.study.pairs import PairSteps, aligned_pair
 from mlflow_judgekit.study.panel import members_of
 from mlflow_judgekit.study.recorded.source import Recordings
+from mlflow_judgekit.study.steps import steps_on_traces, with_judge
 from mlflow_judgekit.study.visible import Sight
 from mlflow_judgekit.tracking.runs import find_runs
 from mlflow_judgekit.tracking.store import store_errors
@@ -27,7 +29,7 @@ class Sides:
     judges: Sequence[StudiedJudge] = ()
     evaluations: Sequence[Evaluation] = ()
     # Set if the review draws among the disagreements of exactly two judges.
-    commands: PairCommands | None = None
+    pair: PairSteps | None = None
 
 
 def open_sides(name: str, pick: str, judges: Any, recordings: Recordings | None = None) -> Sides:
@@ -43,8 +45,8 @@ def open_sides(name: str, pick: str, judges: Any, recordings: Recordings | None 
             )
         return Sides()
     if aligned := aligned_pair(given):
-        commands = PairCommands(name, aligned.judges[0].info.name, [aligned.run_id])
-        return Sides(aligned.judges, commands=commands if pick == "disagree" else None)
+        pair = PairSteps.of(aligned.judges, steps_on_traces(name), aligned.run_id)
+        return Sides(aligned.judges, pair=pair if pick == "disagree" else None)
     given = given or ([name] if pick == "flips" else list(judge_versions(name)[-2:]))
     if pick == "disagree" and len(given) < 2:
         raise InputError(
@@ -61,7 +63,7 @@ def open_sides(name: str, pick: str, judges: Any, recordings: Recordings | None 
     # No label can decide for a judge whose guidelines have no record, so it gets a plain pick.
     if pick != "disagree" or len(studied) != 2 or any(j.lineage.unexplained for j in studied):
         return Sides(studied, evaluations)
-    return Sides(studied, commands=PairCommands.of_judges(name, given, [j.info for j in studied]))
+    return Sides(studied, pair=PairSteps.of(studied, steps_on_traces(name)))
 
 
 def _with_recorded_verdicts(
@@ -96,8 +98,18 @@ def _evaluation_to_go_by(name: str, given: Sequence[Any]) -> Evaluation:
         "A second look goes by an evaluation's verdicts, and there is none on the labels {name!r}. "
         "Run {evaluate} first, or give an evaluation's run id with --judge (judges= in Python).",
         name=name,
-        evaluate=command("evaluate", side.info.name if side else name),
+        evaluate=evaluating(name, [side] if side else []) or step("evaluate", name),
     )
+
+
+def evaluating(name: str, judges: Sequence[StudiedJudge]) -> Step | None:
+    """Return the step that evaluates the last of these judges, or else the one of this name."""
+    steps = steps_on_traces(name)
+    if judges := judges or latest_version(name):
+        steps = with_judge(steps, judges[-1])
+        if "recorded" in judges[-1].info.definition:
+            steps = replace(steps, judge=Reference(text=judges[-1].info.name))
+    return steps.on_judge("evaluate")
 
 
 def sight_of(name: str, sides: Sides) -> Sight | None:

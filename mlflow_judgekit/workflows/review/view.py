@@ -14,9 +14,8 @@ from mlflow_judgekit.report.document import (
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.report.text import command
 from mlflow_judgekit.study import cards
-from mlflow_judgekit.study.pairs import PairCommands
+from mlflow_judgekit.study.pairs import PairSteps
 from mlflow_judgekit.tracking.links import session_url, trace_url
 from mlflow_judgekit.workflows.review.picks import CONFLICTS, LOOK_AGAIN
 from mlflow_judgekit.workflows.review.result import Review, ReviewItem
@@ -88,8 +87,8 @@ def _headline(review: Review) -> Headline:
         n=review.n,
         queue=review.queue,
     )
-    if review.commands:
-        return _drawn(review, queued, review.commands)
+    if review.pair:
+        return _drawn(review, queued, review.pair)
     if review.pick == RANDOM:
         how = Message("The draw was at random, among {total:,}.", total=review.considered)
     elif review.judge:
@@ -102,12 +101,13 @@ def _headline(review: Review) -> Headline:
         how = Message(
             "The pick was by {pick}, among {total:,}.", pick=review.pick, total=review.considered
         )
-    evaluate = command("evaluate", review.name, *["--recorded"] * review.recorded)
-    step = Message("Once they are answered, run {evaluate}.", evaluate=evaluate)
+    step = Message("Once they are answered, evaluate your judge on them.")
+    if review.evaluate:
+        step = Message("Once they are answered, run {evaluate}.", evaluate=review.evaluate)
     return Headline(joined(queued, how), "good", step)
 
 
-def _drawn(review: Review, queued: Message, commands: PairCommands) -> Headline:
+def _drawn(review: Review, queued: Message, pair: PairSteps) -> Headline:
     how = Message(
         "The draw was at random, among the {differing:,} of {total:,} unlabelled traces on which "
         "the two judges differ.",
@@ -115,7 +115,7 @@ def _drawn(review: Review, queued: Message, commands: PairCommands) -> Headline:
         total=review.considered,
     )
     step = Message("Once they are all answered, compare the two judges.")
-    return Headline(joined(queued, how), "good", step, commands.compare())
+    return Headline(joined(queued, how), "good", step, pair.compare() or "")
 
 
 def _nothing_queued(review: Review) -> Headline:
@@ -147,7 +147,7 @@ def _nothing_queued(review: Review) -> Headline:
 
 def _what_the_labels_count_for(review: Review) -> list[Block]:
     notes = []
-    if review.commands and review.items:
+    if review.pair and review.items:
         notes.append(
             Message(
                 "Their labels decide between these two judges, and a skipped trace counts against "

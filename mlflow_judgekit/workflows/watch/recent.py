@@ -27,7 +27,7 @@ _OLDER = (
 )
 _UNUSABLE = (
     Message("recent traces with no majority label on the judge's scale"),
-    Message("`judgekit labels check NAME` shows them."),
+    Message("Settle those labels."),
 )
 
 

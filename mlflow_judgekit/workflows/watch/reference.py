@@ -4,26 +4,27 @@ The first watch takes the latest one, and later watches keep it, so that slow dr
 moves only when the user names another, or runs `evaluate` after a watch has reported a change.
 """
 
-import shlex
 from collections.abc import Sequence
 
 from mlflow.entities import Run
 from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.step import step
 from mlflow_judgekit.judges.derived import require_one_score
 from mlflow_judgekit.judges.identity import has_digest
 from mlflow_judgekit.judges.threshold import thresholded
 from mlflow_judgekit.study.evaluation import Evaluation, load_evaluation
 from mlflow_judgekit.study.evaluation.thresholds import with_earlier_folds
 from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.steps import reference_to
 from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, watch_runs
 from mlflow_judgekit.tracking.runs import find_runs, get_run, started_at, tag
 from mlflow_judgekit.workflows.watch.result import Reference
 
 
 def open_reference(
-    judge: StudiedJudge, given: Evaluation | str | None, typed_as: str
+    judge: StudiedJudge, given: Evaluation | str | None
 ) -> tuple[StudiedJudge, Evaluation, Reference]:
     """Return the judge with the threshold that it was evaluated with, if any, and its reference."""
     require_one_score(judge.scorer)
@@ -38,10 +39,10 @@ def open_reference(
     elif not own:
         raise InputError(
             "{judge} has not been evaluated in this experiment, so there is nothing to compare it "
-            "with. Each version needs its own evaluation, with model calls. Run `judgekit evaluate "
-            "{typed_as}`, and watch it from then on.",
+            "with. Each version needs its own evaluation, with model calls. Run {evaluate}, and "
+            "watch it from then on.",
             judge=judge.info.label,
-            typed_as=shlex.quote(typed_as),
+            evaluate=step("evaluate", reference_to(judge).argument or judge.info.name),
         )
     watches = _runs_of(judge.scorer, watch_runs(judge.info.name))
     run = named or _standing_reference(own, watches)
@@ -101,8 +102,9 @@ def _require_fit(run: Run, judge: StudiedJudge) -> None:
     is_evaluation = tag(run, "kind") == "evaluation" and _asked_the_judge(run)
     if not (is_evaluation and _runs_of(judge.scorer, [run])):
         raise InputError(
-            "The run {run_id} is no evaluation that called {judge}. `judgekit history NAME` lists "
-            "the evaluations, and `judgekit compare` tests one judge against another.",
+            "The run {run_id} is no evaluation that called {judge}. {history} lists the "
+            "evaluations.",
+            history=step("history", judge.info.name),
             run_id=run.info.run_id,
             judge=judge.info.label,
         )

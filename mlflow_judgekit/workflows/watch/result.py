@@ -12,7 +12,7 @@ from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.core.verdict import Reported, Usage
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.rows import Rows
-from mlflow_judgekit.report.text import Commands
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.stats import Measure
 from mlflow_judgekit.stats.drift import JudgeStatus
 from mlflow_judgekit.study.listing import JudgedCase, ListedCase
@@ -118,9 +118,7 @@ class Watch(Result):
     missing_verdicts: Sequence[MissingVerdicts]
     run_id: str
     url: str | None
-    commands: Commands = field(metadata=UNLISTED)
-    # The options with which a command reads the judge as the reference did.
-    options: Sequence[str] = field(metadata=UNLISTED)
+    steps: NextSteps = field(metadata=UNLISTED)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return one row for each of the two checks."""

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import date
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from mlflow_judgekit.core.errors import require_count
@@ -15,9 +14,11 @@ from mlflow_judgekit.judges.registry import JudgeLike
 from mlflow_judgekit.labels.resolve import Filtered
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.report.rows import Rows
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.steps import with_judge
 from mlflow_judgekit.study.watches import RUN_KIND
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
@@ -69,8 +70,7 @@ def watch(
     """
     require_count("limit", limit)
     studied = StudiedJudge(judge)
-    typed_as = _typed_as(judge, studied)
-    studied, evaluation, compared_with = open_reference(studied, reference, typed_as)
+    studied, evaluation, compared_with = open_reference(studied, reference)
     if top_up is not None:
         require_queue(studied, top_up)
     selection = Selection(**Filtered.of(labels).filters)
@@ -122,29 +122,30 @@ def watch(
                 missing_verdicts=missing_in(*tables),
                 run_id=run.id,
                 url=run_url(run.experiment_id, run.id),
-                commands=replace(evaluation.commands, judge=typed_as, labels_name=name),
-                options=_options(studied, evaluation),
+                steps=_steps(studied, evaluation, name),
             )
             _log(result, run)
     return result
 
 
-def _typed_as(given: JudgeLike, judge: StudiedJudge) -> str:
-    """Return what a command would call this judge."""
-    if isinstance(given, str | Path):
-        return str(given)
-    return f"{judge.info.name}@{judge.info.version}" if judge.info.version else "JUDGE.yaml"
+def _steps(judge: StudiedJudge, reference: Evaluation, labels_name: str) -> NextSteps:
+    """Return steps that read the judge, and select the labels, as the reference did."""
+    steps = replace(reference.steps, reading=_reading(judge, reference), labels_name=labels_name)
+    if steps.are_object:
+        # That object is from another day, and lacks the new labels.
+        steps = replace(steps, are_object=False, may_be_subset=True)
+    return with_judge(steps, judge)
 
 
-def _options(judge: StudiedJudge, reference: Evaluation) -> list[str]:
+def _reading(judge: StudiedJudge, reference: Evaluation) -> dict[str, object]:
     scale = reference.scale
     if reference.threshold:
-        return ["--threshold", reference.threshold]
+        return {}
     if scale.answers and lacks_direction(judge.scorer):
-        return ["--passing", str(scale.answers[-1])]
+        return {"passing": scale.answers[-1]}
     if scale.kind == "ordinal" and carried_order(judge.scorer) is None:
-        return ["--order", ",".join(map(str, scale.classes))]
-    return []
+        return {"order": list(scale.classes)}
+    return {}
 
 
 def _log(result: Watch, run: Run) -> None:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.errors import InputError, require_count
+from mlflow_judgekit.core.step import option, step
 from mlflow_judgekit.labels.assessments import labels_of
 from mlflow_judgekit.labels.chunks import require_whole_replies
 from mlflow_judgekit.labels.marks import picked_tag
@@ -28,8 +29,10 @@ def require_queue(judge: StudiedJudge, size: int) -> None:
     require_whole_replies(judge.scorer)
     if Sight.of(judge.scorer).conversations:
         raise InputError(
-            "A review queue cannot hold whole conversations. Drop --top-up (top_up= in Python), "
-            "and list some to label with `judgekit review NAME --sessions --since 7d`."
+            "A review queue cannot hold whole conversations. Drop {top_up}, and list some to label "
+            "with {review}.",
+            top_up=option("top_up"),
+            review=step("review", judge.info.name, sessions=True, since="7d"),
         )
 
 

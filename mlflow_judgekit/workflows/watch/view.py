@@ -81,8 +81,8 @@ def _document(result: Watch) -> Document:
 
 
 def _headline(result: Watch) -> Headline:
-    status, commands = result.judge_check.status, result.commands
-    evaluate = commands.on_judge("evaluate", *result.options).strip("`")
+    status, steps = result.judge_check.status, result.steps
+    evaluate = steps.on_judge("evaluate") or ""
     if status == "drifted":
         step = Message(
             "Read the traces below. Go back to the earlier model if you can. To accept the judge "
@@ -90,18 +90,14 @@ def _headline(result: Watch) -> Headline:
         )
         return Headline(result.summary, "bad", step, evaluate)
     if result.traffic_check.status == "drifted":
-        step = Message(
-            "Read the traces below, and teach the judge what it misses with {align}. To accept it "
-            "as it is, evaluate it:",
-            align=commands.on_judge("align"),
-        )
+        step = joined(steps.improve(), Message("To accept the judge as it is, evaluate it:"))
         return Headline(result.summary, "bad", step, evaluate)
     if status == "improved":
         step = Message("To watch it from this new level, evaluate it:")
         return Headline(result.summary, "good", step, evaluate)
     if result.traffic_check.status == "not_checked" and not result.queue:
         step = Message("To check the traffic too, have people label a random sample of it:")
-        return Headline(result.summary, "good", step, f"{commands.review.strip('`')} --since 7d")
+        return Headline(result.summary, "good", step, steps.review(since="7d"))
     return Headline(result.summary, "good")
 
 
@@ -158,10 +154,11 @@ def _notes(result: Watch) -> Iterator[Note]:
     if result.queue:
         yield _queue_note(result.queue)
     if reference.newer_run_id:
+        judge = result.steps.judge.argument or result.judge.name
         text = Message(
             "A later evaluation does not move the reference, since slow drift could then hide. To "
             "move it, run {watch}.",
-            watch=result.commands.on_judge("watch", "--reference", reference.newer_run_id),
+            watch=result.steps.spelled("watch", judge, reference=reference.newer_run_id),
         )
         yield Note(text)
     elif reference.repeats < _ENOUGH_RUNS or result.judge_check.n < _ENOUGH_CASES:

@@ -1,0 +1,74 @@
+"""A reader who types what a report advises, in Python or in a terminal."""
+
+import re
+import shlex
+
+import mlflow_judgekit as jk
+from mlflow_judgekit.cli import common
+from mlflow_judgekit.report.document import Headline
+
+_STEP = re.compile(r"(?:`|^)((?:judgekit |jk\.)[^\n]*?)(?:`|$)", re.MULTILINE)
+
+
+def texts_in(value):
+    """Yield every text in a document, or in a part of one."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from texts_in(item)
+    elif hasattr(value, "__dataclass_fields__"):
+        yield from texts_in(list(vars(value).values()))
+
+
+class Page:
+    """A result, with its document as the reader saw it."""
+
+    def __init__(self, result):
+        self.result, self.document = result, result.document()
+        self.headline = next(b for b in self.document.blocks if isinstance(b, Headline))
+        self.text = "\n".join(texts_in(self.document))
+        self.advice = f"{self.headline.next_step}\n{self.headline.command}".strip()
+        self.steps = list(dict.fromkeys(_STEP.findall(self.text)))
+
+    def step(self, word):
+        """Return the first step that has this word as its verb."""
+        found = [s for s in self.steps if re.match(rf"(judgekit (\w+ )?|jk\.){word}", s)]
+        assert found, f"No step to {word} in: {self.text}"
+        return found[0]
+
+
+class InPython:
+    prefix = "jk."
+
+    def __init__(self):
+        self.variables = {"jk": jk}
+
+    def types(self, python, command=None):
+        result = eval(python, self.variables)
+        return self.checked(Page(result)) if hasattr(result, "document") else result
+
+    def checked(self, page):
+        assert all(step.startswith(self.prefix) for step in page.steps), page.steps
+        assert not re.search(r"\b(NAME|FILE|JUDGE)\b", page.text), page.text
+        return page
+
+
+class InTerminal(InPython):
+    prefix = "judgekit "
+
+    def __init__(self, judgekit, monkeypatch):
+        self.run, self.pages, show = judgekit, [], common.print_report
+
+        def keep(result, *args, **options):
+            self.pages.append(Page(result))
+            show(result, *args, **options)
+
+        monkeypatch.setattr(common, "print_report", keep)
+
+    def types(self, python, command=None):
+        done = self.run(*shlex.split(command or python)[1:])
+        # A gate that is not passed exits with 1.
+        assert done.exit_code in (0, 1), done.output
+        self.output = done.stdout
+        return self.checked(self.pages[-1])
