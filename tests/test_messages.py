@@ -16,10 +16,15 @@ FILES = sorted({path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("
 # Each block's parameters, in order. None stands for one that holds no text for users.
 BLOCKS = {
     "Document": ["title"],
-    "Headline": ["text", None, "next_step"],
+    "Headline": ["text", None, "next_step", None, "answer"],
     "Note": ["text"],
     "Link": ["text"],
     "Table": ["title", "columns", "rows", "caption", "whole", "optional"],
+    "KeyFigure": ["label", "value", "detail"],
+    "Cards": ["title", None, "caption", "whole"],
+    "CardGroup": [None, "title"],
+    "Passage": ["label"],
+    "Opinion": ["who"],
     "Code": ["title"],
     "Diff": ["title"],
     "AxisTitle": ["name", "explanation"],

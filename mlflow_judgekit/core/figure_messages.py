@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.core.outcomes import LabelCount, Outcome, count_for
+from mlflow_judgekit.core.outcomes import LabelCount, Outcome, count_for, near_misses
 from mlflow_judgekit.core.scale import FAIL, PASS, Scale, Value
 
 # The mean number of traces in a run, by people's label and the judge's verdict (None for none).
@@ -56,7 +56,7 @@ def agreement_summary(
     if scale.kind == "pass_fail":
         sentences = [_on_failures(count_for(outcomes, FAIL)), _on_passes(count_for(outcomes, PASS))]
     else:
-        sentences = [_on_all(count_for(outcomes))]
+        sentences = [_on_all(count_for(outcomes), near_misses(outcomes, scale))]
     if confusion != {(each.human, each.judge): each.count for each in outcomes} and repeats > 1:
         sentences.append(Message("A reply counts by the majority of {runs:,} runs.", runs=repeats))
     if any(outcome.tie for outcome in outcomes):
@@ -125,14 +125,15 @@ def _on_passes(count: LabelCount) -> Message | None:
     return joined(passed, rejected if count.judged else None, _unanswered(count))
 
 
-def _on_all(count: LabelCount) -> Message:
+def _on_all(count: LabelCount, near: int) -> Message:
     agreed = plural(
         "The judge agreed with people on {agreed:,} of {n:,} reply.",
         "The judge agreed with people on {agreed:,} of {n:,} replies.",
         n=count.total,
         agreed=count.right,
     )
-    return joined(agreed, _unanswered(count))
+    one_step = Message("On {n:,} more it was only one step away.", n=near)
+    return joined(agreed, one_step if near else None, _unanswered(count))
 
 
 def _unanswered(count: LabelCount) -> Message | None:

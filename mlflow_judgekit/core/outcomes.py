@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mlflow_judgekit.core.record import Record
-from mlflow_judgekit.core.scale import Value
+from mlflow_judgekit.core.scale import Scale, Value
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,18 @@ class LabelCount:
     @property
     def total(self) -> int:
         return self.judged + self.unanswered
+
+
+def near_misses(outcomes: Sequence[Outcome], scale: Scale) -> int:
+    """Count the verdicts that are one step from the label, on a scale that has steps."""
+    if scale.positions is None:
+        return 0
+    place = dict(zip(scale.classes, map(float, scale.positions), strict=True))
+    return sum(
+        each.count
+        for each in outcomes
+        if each.judge is not None and abs(place[each.judge] - place[each.human]) == 1
+    )
 
 
 def count_for(outcomes: Sequence[Outcome], label: Value | None = None) -> LabelCount:

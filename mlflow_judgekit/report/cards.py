@@ -49,7 +49,7 @@ def fit_cards(block: Cards, *, most: int, characters: float = math.inf) -> Fitte
             break
         groups[place].cards.append(card)
         shown += 1
-        is_cut |= len(whole.passages) > _MOST_PASSAGES
+        is_cut |= max(len(whole.earlier), len(whole.passages)) > _MOST_PASSAGES + 1
         is_cut |= any(len(text) > _LONGEST_TEXT for text in _texts(whole))
     total = sum(len(group.cards) for group in block.groups)
     cuts = [phrases.showing_cases(shown, total)] if shown < total else []
@@ -79,7 +79,7 @@ def _in_turn(block: Cards) -> Iterator[tuple[int, Card]]:
 def _texts(card: Card) -> list[str]:
     return [
         card.link.url or "",
-        *(passage.text for passage in card.passages),
+        *(passage.text for passage in (*card.earlier, *card.passages)),
         *(opinion.reason for opinion in card.opinions),
     ]
 
@@ -91,15 +91,16 @@ def _cut(card: Card) -> Card:
     def prose(text: str) -> str:
         return printable(shorten(text.strip(), _LONGEST_TEXT))
 
-    return Card(
-        Link(name(card.link.text), address(card.link)),
-        [
+    def parts(passages: Sequence[Passage]) -> list[Passage]:
+        return [
             replace(passage, label=name(passage.label), text=prose(passage.text))
-            for passage in without_middle(card.passages, _MOST_PASSAGES)
+            for passage in without_middle(passages, _MOST_PASSAGES)
             if passage.text.strip()
-        ],
-        [
-            Opinion(name(opinion.who), name(opinion.verdict), prose(opinion.reason))
-            for opinion in card.opinions[:_MOST_OPINIONS]
-        ],
-    )
+        ]
+
+    opinions = [
+        Opinion(name(opinion.who), name(opinion.verdict), prose(opinion.reason))
+        for opinion in card.opinions[:_MOST_OPINIONS]
+    ]
+    link = Link(name(card.link.text), address(card.link))
+    return Card(link, parts(card.passages), opinions, parts(card.earlier))

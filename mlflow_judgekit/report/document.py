@@ -94,6 +94,8 @@ class Card:
     link: Link
     passages: Sequence[Passage]
     opinions: Sequence[Opinion]
+    # What was said before the passages. A page folds it, and one screen leaves it out.
+    earlier: Sequence[Passage] = ()
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,9 @@ def _cards(shown: FittedCards) -> str:
 
 
 def _card(card: Card) -> str:
-    fields = [(part.label, _link(Link(part.text, part.url))) for part in card.passages]
+    fields = [
+        (part.label, _link(Link(part.text, part.url))) for part in (*card.earlier, *card.passages)
+    ]
     fields += [
         (one.who, " – ".join(map(_inline, filter(None, (one.verdict, one.reason)))))
         for one in card.opinions

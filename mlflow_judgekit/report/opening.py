@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.outcomes import LabelCount, count_for
+from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.outcomes import LabelCount, count_for, near_misses
 from mlflow_judgekit.core.scale import FAIL, PASS
 from mlflow_judgekit.report.document import Headline, KeyFigure
 from mlflow_judgekit.report.figures import rounded, span
@@ -40,8 +40,12 @@ def out_of_judged(count: LabelCount) -> str:
 
 
 def _key_figures(figures: Agreement) -> list[KeyFigure]:
+    near = near_misses(figures.outcomes, figures.scale)
+    by_one_step = Message("{n:,} by only one step", n=near) if near else None
     keys = [
-        KeyFigure(name, out_of_judged(count), _no_verdict(count))
+        KeyFigure(
+            name, out_of_judged(count), joined(by_one_step, _no_verdict(count), separator="; ")
+        )
         for name, count in mistakes(figures).items()
     ]
     kappa, low, high = figures.decisive

@@ -41,6 +41,10 @@ def more_messages(messages: int) -> Message:
     return plural("{n:,} more message", "{n:,} more messages", n=messages)
 
 
+def earlier_messages(messages: int) -> Message:
+    return plural("{n:,} earlier message", "{n:,} earlier messages", n=messages)
+
+
 def unchanged_lines(lines: int) -> Message:
     return plural("{n:,} unchanged line", "{n:,} unchanged lines", n=lines)
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from mlflow_judgekit.report.document import Block, Cards, Code, Headline, Note, Table
 
 SCREEN_LINES = 35
-# What a block may take before the later ones have had their turn.
-_FIRST_SHARE = 13
+# What a block may take in each round, so that an early block cannot crowd out the later ones.
+_SHARES = (8, 14)
 
 
 @dataclass
@@ -46,9 +46,10 @@ def share_out(slots: Sequence[Slot], is_full: Callable[[], bool]) -> None:
     others.sort(key=lambda slot: not isinstance(slot.block, Cards))
     main = [slot for slot in others if not _is_minor(slot.block)]
     notes = [slot for slot in others if isinstance(slot.block, Note)]
-    for slot in [*main, *notes]:
-        _grow(slot, is_full, _FIRST_SHARE)
-    for slot in [*main, *others]:
+    for share in _SHARES:
+        for slot in main:
+            _grow(slot, is_full, share)
+    for slot in [*notes, *main, *others]:
         _grow(slot, is_full, SCREEN_LINES)
 
 

@@ -200,6 +200,11 @@ def comparison_blocks(
     axis = MEASURE_AXES[comparison.measure]
     before, after = mistakes(comparison.baseline), mistakes(comparison.candidate)
     table = [[name, out_of_judged(before[name]), out_of_judged(after[name])] for name in before]
+    changes = (
+        Message("{mistakes}: {old} → {new}.", mistakes=name, old=old, new=new)
+        for name, old, new in table
+    )
+    gist = joined(*changes)
     shares = {
         "agreement": Message("Agreement"),
         "flip_rate": Message("Verdict flips between runs"),
@@ -211,7 +216,7 @@ def comparison_blocks(
         if any(side[key] for _, side in sides)
     ]
     blocks: list[Block] = [
-        Table("", ("", baseline_name, candidate_name), table),
+        Table("", ("", baseline_name, candidate_name), table, gist=gist),
         IntervalFigure(_AGREEMENT_TITLE, axis, rows),
     ]
     if comparison.kappa_delta is not None and comparison.p_value is not None:

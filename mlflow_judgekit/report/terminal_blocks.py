@@ -40,13 +40,18 @@ from mlflow_judgekit.report.text import (
     printable,
     shorten,
 )
+from mlflow_judgekit.report.wrapping import Prose
 
 _TONES = {"good": "green", "bad": "red", "unsure": "yellow", "neutral": ""}
 _SIGNS = {"+": "green", "-": "red", " ": "dim"}
+# A whole table holds at most this many. Cards count their markup too, and get twice as many.
+_CHARACTERS = 60_000
 # What one screen shows at most.
 _SCREEN_CELL = 200
 _SCREEN_GROUPS = 4
 _SCREEN_PASSAGES = 4
+# A record with more columns than this gets one line for each.
+_MANY_COLUMNS = 5
 # Widths, in characters.
 _BAR = 21
 _GAP = 2
@@ -62,7 +67,8 @@ def sizes_of(block: Block) -> range:
     if isinstance(block, Cards):
         least, total = 1, sum(len(group.cards) for group in block.groups)
     elif isinstance(block, Table):
-        least, total = 1, len(block.rows)
+        # Some rows of a caveat would pass for all of it, so its gist is better.
+        least, total = SCREEN_LINES if block.gist else 1, len(block.rows)
     elif isinstance(block, Code | Diff):
         least, total = 1, len(_lines(block, changes_only=True))
     else:
@@ -103,7 +109,7 @@ def parts_of(block: Block, width: int, size: int | None = None) -> Iterator[Rend
 
 def text_of(text: str, style: str | Style = "", *, whole: bool = False) -> Text:
     """`whole` leaves an address or a prompt for the terminal to wrap, so that it can be copied."""
-    return Text(printable(text), style, overflow="fold", no_wrap=whole)
+    return Prose(printable(text), style, overflow="fold", no_wrap=whole)
 
 
 def _headline(block: Headline) -> Iterator[Text]:
@@ -112,7 +118,7 @@ def _headline(block: Headline) -> Iterator[Text]:
         yield text_of(block.answer, stressed)
     yield text_of(block.text, "" if block.answer else stressed)
     if block.next_step:
-        yield text_of("") + text_of(phrases.NEXT, "bold") + text_of(" ") + text_of(block.next_step)
+        yield text_of("").append(phrases.NEXT, "bold").append(printable(f" {block.next_step}"))
     if block.command:
         yield text_of(f"  {block.command}", whole=True)
 
@@ -129,7 +135,11 @@ def _lines(block: Code | Diff, *, changes_only: bool) -> list[Text]:
 
 def _cards(block: Cards, width: int, size: int | None) -> Iterator[RenderableType]:
     is_whole = size is None
-    shown = fit_cards(block if is_whole else replace(block, whole=""), most=size or PAGE_ROWS)
+    shown = fit_cards(
+        block if is_whole else replace(block, whole=""),
+        most=size or PAGE_ROWS,
+        characters=2 * _CHARACTERS,
+    )
     if not is_whole:
         # One screen is better spent on the largest groups' titles than on one group's cards.
         titles = [group.title for group in shown.groups[:_SCREEN_GROUPS] if group.title]
@@ -147,7 +157,11 @@ def _cards(block: Cards, width: int, size: int | None) -> Iterator[RenderableTyp
 
 def _card(card: Card, width: int, *, is_whole: bool) -> RenderableType:
     """On one screen, a passage gets one line and a reason gets two."""
-    passages = card.passages if is_whole else without_middle(card.passages, _SCREEN_PASSAGES)
+    passages = (
+        [*card.earlier, *card.passages]
+        if is_whole
+        else without_middle(card.passages, _SCREEN_PASSAGES)
+    )
     fields = [(part.label, Link(part.text, address(Link("", part.url))), 1) for part in passages]
     fields += [
         (one.who, Link(joined(one.verdict, one.reason, separator=" – "), None), 2)
@@ -170,12 +184,12 @@ def _cell(cell: Link) -> Text:
 
 
 def _table(table: Table, width: int, size: int | None) -> Iterator[RenderableType]:
-    rows, cell = (PAGE_ROWS, PAGE_CELL) if size is None else (size, _SCREEN_CELL)
-    if table.optional and not _column_widths(fit(table, rows=SCREEN_LINES, cell=cell), width):
+    rows, longest = (PAGE_ROWS, PAGE_CELL) if size is None else (size, _SCREEN_CELL)
+    if table.optional and not _column_widths(fit(table, rows=SCREEN_LINES, cell=longest), width):
         kept = [i for i, name in enumerate(table.columns) if name not in table.optional]
         narrow = [[row[i] for i in kept] for row in table.rows]
         table = replace(table, columns=[table.columns[i] for i in kept], rows=narrow)
-    shown = fit(table, rows=rows, cell=cell)
+    shown = fit(table, rows=rows, cell=longest, characters=_CHARACTERS)
     if not shown.rows:
         yield text_of(phrases.EMPTY_TABLE)
     elif widths := _column_widths(shown, width):
@@ -183,6 +197,9 @@ def _table(table: Table, width: int, size: int | None) -> Iterator[RenderableTyp
     else:
         for place, row in enumerate(shown.rows):
             yield from [text_of("")] if place else []
+            if size is not None and len(row) > _MANY_COLUMNS:
+                room = width - 2 - _GAP - _label_width(shown.columns)
+                row = [replace(cell, text=clip(cell.text, room)) for cell in row]
             yield _record(list(zip(shown.columns, row, strict=False)), indent=2)
     if shown.caption:
         yield text_of(shown.caption, "dim")

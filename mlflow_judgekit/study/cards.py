@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from mlflow_judgekit.core import chat
 from mlflow_judgekit.core.case import Label
-from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Card, CardGroup, Cards, Link, Opinion, Passage
 from mlflow_judgekit.study.listing import JudgedCase, ListedCase, Theme, themes_among
 
 PEOPLE, JUDGE = Message("People"), Message("Judge")
 _TOOL_CALLS = Message("Tool calls")
+_HOW_GROUPED = Message("Grouped by similar wording. Each title is one reviewer's reason.")
 _SPEAKERS = {"user": Message("User"), "assistant": Message("Assistant"), "tool": _TOOL_CALLS}
 
 
@@ -28,7 +29,7 @@ def case_card(case: ListedCase, *opinions: Opinion) -> Card:
     asked = max((place for place, m in enumerate(said) if m["role"] == "user"), default=0)
     earlier = _spoken([message for message in said[:asked] if message["role"] != "tool"])
     tools = [Passage(_TOOL_CALLS, case.tool_calls)] if case.tool_calls else []
-    return Card(link, [*earlier, question, *tools, reply], opinions)
+    return Card(link, [question, *tools, reply], opinions, earlier)
 
 
 def _spoken(messages: Sequence[dict[str, str]]) -> list[Passage]:
@@ -49,7 +50,8 @@ def label_opinions(labels: Sequence[Label]) -> list[Opinion]:
 
 
 def case_link(case: JudgedCase) -> Link:
-    return Link(f"{case.id} *" if case.seen else case.id, case.url)
+    marked_id = f"{case.id} *" if case.seen else case.id
+    return Link(marked_id, case.url)
 
 
 def learned_from_caption(cases: Sequence[JudgedCase]) -> str:
@@ -75,16 +77,21 @@ def disagreement_cards(
     """Show each case with both verdicts and both reasons, under the themes that several share."""
     themes = themes_among(cases) if themes is None else themes
     cards = {case.row: judged_card(case) for case in cases}
+    is_mixed = len({case.human for case in cases}) > 1
     groups = [
-        CardGroup([cards.pop(row) for row in theme.rows], _theme_title(theme))
+        CardGroup([cards.pop(row) for row in theme.rows], _theme_title(theme, is_mixed))
         for theme in themes
         if theme.n > 1
     ]
+    caption = joined(_HOW_GROUPED if groups else None, learned_from_caption(cases))
     if cards:
         others = plural("{n:,} other case", "{n:,} other cases", n=len(cards))
         groups.append(CardGroup(list(cards.values()), others if groups else ""))
-    return [Cards(title, groups, learned_from_caption(cases), whole, minor)] if cases else []
+    return [Cards(title, groups, caption, whole, minor)] if cases else []
 
 
-def _theme_title(theme: Theme) -> Message:
-    return Message("{n:,} cases: {reason}", n=theme.n, reason=" ".join(theme.title.split()))
+def _theme_title(theme: Theme, names_label: bool) -> Message:
+    values = {"n": theme.n, "reason": " ".join(theme.title.split())}
+    if names_label:
+        return Message("{n:,} cases labelled {label}: {reason}", label=theme.human, **values)
+    return Message("{n:,} cases: {reason}", **values)

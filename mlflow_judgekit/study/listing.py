@@ -15,7 +15,7 @@ from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.core.turns import in_one_line, messages_of
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.report.rows import Rows
-from mlflow_judgekit.study.themes import themes_of
+from mlflow_judgekit.study.themes import titled_themes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +76,11 @@ class Theme(Record):
     rows: Sequence[int]
 
 
-def themes_among(cases: Sequence[JudgedCase]) -> Rows[Theme]:
-    """Group the cases that have a reviewer's reason, largest theme first."""
+def themes_among(cases: Sequence[JudgedCase], all_reasons: Sequence[str] = ()) -> Rows[Theme]:
+    """Group the cases that have a reviewer's reason, largest theme first.
+
+    `all_reasons` are those of every labelled case, which show what wording is common to all.
+    """
     by_label = defaultdict(list)
     for case in cases:
         if case.human_reason.strip():
@@ -85,7 +88,7 @@ def themes_among(cases: Sequence[JudgedCase]) -> Rows[Theme]:
     found = [
         [alike[position] for position in theme]
         for alike in by_label.values()
-        for theme in themes_of([case.human_reason for case in alike])
+        for theme in titled_themes([case.human_reason for case in alike], all_reasons)
     ]
     return Rows(
         Theme(

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,14 @@ from mlflow_judgekit.core.digest import wording
 
 # Texts form one theme if their cosine similarity is at least this, on average.
 SAME_THEME = 0.25
+# A title must hold for every text under it. Unrelated texts share more in English than in Japanese.
+_SAME_TITLE = 0.3
+# The work grows with the square of this. Further texts are grouped only with their copies.
+_MOST_COMPARED = 1500
 
 # Chinese and Japanese put no space between words, and one of their characters says much more.
 _DENSE = "\u3040-\u30ff\u3400-\u9fff"
+_DENSE_CHARACTER = re.compile(f"[{_DENSE}]")
 _RUN = re.compile(rf"([{_DENSE}]+)|([^\W{_DENSE}]+)")
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
 
@@ -40,19 +46,52 @@ def themes_of(texts: Sequence[str]) -> list[list[int]]:
     """
     if len(texts) < 2:
         return [[0]] if texts else []
+    alike = similarities(texts, texts)
+    return [
+        sorted(theme, key=lambda position: -alike[position, theme].sum().round(9))
+        for theme in _clusters(alike, SAME_THEME)
+    ]
+
+
+def titled_themes(texts: Sequence[str], background: Sequence[str] = ()) -> list[list[int]]:
+    """Like `themes_of`, for a report in which each theme's first text stands as its title.
+
+    `background` is other texts by the same people. They show which words are in every reason, such
+    as "the agent", which a few texts cannot.
+    """
+    copies = defaultdict(list)
+    for position, text in enumerate(texts):
+        copies[wording(text)].append(position)
+    commonest = sorted(copies, key=lambda text: -len(copies[text]))
+    compared, themes = commonest[:_MOST_COMPARED], [[text] for text in commonest]
+    if len(compared) > 1:
+        others = [text for text in dict.fromkeys(map(wording, background)) if text not in copies]
+        alike = similarities(compared, [*compared, *others[:_MOST_COMPARED]])[:, : len(compared)]
+        weights = np.array([len(copies[text]) for text in compared])
+        is_dense = sum(bool(_DENSE_CHARACTER.search(text)) for text in compared) > len(compared) / 2
+
+        def as_title(one: int, theme: list[int]) -> tuple[float, int]:
+            # Of two texts that are equally typical, the shorter is the more general.
+            return -(alike[one, theme] @ weights[theme]).round(9), len(compared[one])
+
+        themes[: len(compared)] = [
+            [compared[one] for one in sorted(theme, key=partial(as_title, theme=theme))]
+            for theme in _clusters(alike, SAME_THEME if is_dense else _SAME_TITLE)
+        ]
+    found = ([position for text in theme for position in copies[text]] for theme in themes)
+    return sorted(found, key=len, reverse=True)
+
+
+def _clusters(alike: NDArray[np.float64], least: float) -> list[list[int]]:
     from sklearn.cluster import AgglomerativeClustering
 
-    alike = similarities(texts, texts)
     clustering = AgglomerativeClustering(
-        n_clusters=None, metric="precomputed", linkage="average", distance_threshold=1 - SAME_THEME
+        n_clusters=None, metric="precomputed", linkage="average", distance_threshold=1 - least
     )
     themes = defaultdict(list)
     for position, theme in enumerate(clustering.fit_predict(np.clip(1 - alike, 0, 1))):
         themes[theme].append(position)
-    return [
-        sorted(theme, key=lambda position: -alike[position, theme].sum().round(9))
-        for theme in sorted(themes.values(), key=len, reverse=True)
-    ]
+    return sorted(themes.values(), key=len, reverse=True)
 
 
 def _ngrams(text: str) -> list[str]:

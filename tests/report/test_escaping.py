@@ -29,10 +29,13 @@ EVERYTHING = "".join(PIECES)
 
 
 def holding(text):
+    said = [d.Passage(text, text)]
+    card = d.Card(d.Link(text, None), said, [d.Opinion(text, text, text)], said)
     return d.Document(
         text,
         [
-            d.Headline(text, "good", text, text),
+            d.Headline(text, "good", text, text, text, [d.KeyFigure(text, text, text)]),
+            d.Cards(text, [d.CardGroup([card], text)] * 3, text),
             d.Note(text, d.Link(text, "http://127.0.0.1/#/a")),
             d.Table(text, [text, "b"], [[text, d.Link(text, None)]], text),
             d.Code(text, text),

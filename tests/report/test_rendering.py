@@ -53,11 +53,13 @@ def test_a_table_that_fits_says_nothing_of_cuts():
 
 
 @given(st.lists(st.integers(1, 300), min_size=1, max_size=9), st.sampled_from(["語", "ab "]))
-def test_a_table_takes_about_a_screen_of_80_columns(lengths, unit):
+def test_a_table_fits_a_screen_of_80_columns(lengths, unit):
     row = [(unit * length)[:length] for length in lengths]
-    lines = to_text(alone(d.Table("T", ["A heading"] * len(row), [row] * 500))).split("\n")
+    lines = to_text(alone(d.Table("T", ["A heading"] * len(row), [row] * 500)), full=False).split(
+        "\n"
+    )
     assert max(map(cell_len, lines)) <= 80
-    assert len(lines) < 60
+    assert len(lines) <= 35
 
 
 def test_a_narrow_terminal_drops_optional_columns_and_splits_no_id():

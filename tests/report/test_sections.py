@@ -36,7 +36,7 @@ def test_the_confusion_table_has_people_down_the_side():
     agreement = stats.agreement([0, 0, 0, 1, 1, 1, 1], [[0, 1, 1, 1, 1, 1, None]])
     table = sections.agreement_blocks(agreement)[-1]
     assert table.columns == ["", "Judge: fail", "Judge: pass", "No verdict"]
-    assert table.rows == [["People: fail", "1", "2", "0"], ["People: pass", "0", "3", "1"]]
+    assert table.rows == [["People: fail", 1, 2, 0], ["People: pass", 0, 3, 1]]
 
 
 def test_many_classes_are_listed_as_pairs():
@@ -59,8 +59,10 @@ def test_a_comparison_names_both_sides_and_its_own_level():
     assert headline.text.startswith("new is worse than old. It fixed 0 traces and broke 30, of 60.")
     assert (headline.tone, headline.next_step) == ("bad", "Keep old.")
     blocks = sections.comparison_blocks(comparison, "old", "new")
-    assert "-1.00 (90% interval" in blocks[1].text
-    assert ["Failures caught", "100%", "0%"] in next(b for b in blocks if isinstance(b, Table)).rows
+    assert "-1.00 (90% interval" in blocks[2].text
+    assert ["Real failures missed", "0 of 30", "30 of 30"] in next(
+        b for b in blocks if isinstance(b, Table)
+    ).rows
 
 
 def test_a_lead_is_a_sentence_of_its_own():
@@ -68,15 +70,16 @@ def test_a_lead_is_a_sentence_of_its_own():
     comparison = stats.compare(PEOPLE, [["pass"] * 60], [PEOPLE])
     headline = sections.comparison_headline(comparison, "v1", None, lead=lead)
     assert headline.text.startswith(f"{lead} The new judge is better than v1. It fixed 30 traces")
-    assert sections.conclusion(comparison.candidate, lead=lead).text.startswith(f"{lead} Reviewers")
+    assert sections.conclusion(comparison.candidate, lead=lead).text.startswith(f"{lead} It agrees")
 
 
 def test_reports_on_scores_name_weighted_kappa():
     human, near = [1, 2, 3, 4, 5] * 20, [2, 1, 4, 5, 4] * 20
     comparison = stats.compare(human, [near], [human])
     weighted = comparison.baseline.kappa_weighted
-    assert f"near misses, is {weighted:.2f}" in sections.conclusion(comparison.baseline).text
-    figure, note, _ = sections.comparison_blocks(comparison, "old", "new")
+    assert f"near misses, is {weighted:.2f}" in sections.kappa_note(comparison.baseline)[0].text
+    assert "On 100 more it was only one step away." in sections.conclusion(comparison.baseline).text
+    _, figure, note = sections.comparison_blocks(comparison, "old", "new")
     assert (figure.axis.name, figure.rows[0].value) == ("Weighted kappa", weighted)
     assert note.text.startswith(f"Weighted kappa changed by {1 - weighted:+.2f}")
 

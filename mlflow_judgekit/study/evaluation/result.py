@@ -142,7 +142,9 @@ def summarise(table: VerdictTable, context: EvaluationContext) -> Evaluation:
     }
     return Evaluation(
         **vars(figures) | with_texts,
-        themes=themes_among(with_texts["disagreements"]),
+        themes=themes_among(
+            with_texts["disagreements"], [c.reason(table.scale) for c in table.cases]
+        ),
         judge=table.judge,
         run_id=context.run_id,
         url=run_url(context.experiment_id, context.run_id),

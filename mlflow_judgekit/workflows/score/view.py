@@ -143,7 +143,7 @@ def _for_review(result: Scores) -> list[Block]:
             [
                 Opinion(
                     cards.JUDGE,
-                    spell(result.grades.spelled(answer.total)),
+                    "" if answer.total is None else spell(result.grades.spelled(answer.total)),
                     result.grades.remarks(answer.case, _weakest(answer, grader)),
                 ),
                 Opinion(Message("Rule"), "", joined(*answer.why, separator=", ")),
