@@ -1,5 +1,7 @@
 """Documents as HTML. Charts are inline SVG, so the reader's browser supplies the fonts."""
 
+import re
+from collections.abc import Iterator
 from functools import cache, partial
 from itertools import groupby
 from typing import Any
@@ -9,6 +11,7 @@ from rich.cells import cell_len
 
 from mlflow_judgekit.core.language import current_language
 from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.report import cards, figures, phrases, text
 from mlflow_judgekit.report.document import Diff, Document, Link
 
@@ -46,6 +49,20 @@ def _is_long(passage: str) -> bool:
     return cell_len(passage) > _LONG_TEXT_CELLS or passage.count("\n") >= _LONG_TEXT_LINES
 
 
+def _around_steps(sentence: str) -> list[str]:
+    """Split a message into words and the steps to type, in turn. Users' backticks stay text."""
+    steps = "|".join(re.escape(step) for step in _steps_in(sentence))
+    return re.split(f"`({steps})`", str(sentence)) if steps else [sentence]
+
+
+def _steps_in(value: object) -> Iterator[Step]:
+    if isinstance(value, Step):
+        yield value
+    elif isinstance(value, Message):
+        for part in value.values.values():
+            yield from _steps_in(part)
+
+
 def _diff_runs(diff: Diff) -> list[tuple[str, list[str]]]:
     """Return each run of added, removed or unchanged lines after its sign."""
     runs = groupby(text.diff_lines(diff), key=lambda pair: pair[0])
@@ -67,6 +84,7 @@ def _environment() -> jinja2.Environment:
         "kind": lambda block: type(block).__name__,
         "Link": Link,
         "address": text.address,
+        "around_steps": _around_steps,
         "diff_runs": _diff_runs,
         "is_long": _is_long,
         "signature": SIGNATURE,

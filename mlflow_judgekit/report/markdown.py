@@ -49,7 +49,7 @@ def _block(block: Block, document: Document) -> str:
         label = f"**{_inline(phrases.NEXT)}**"
         next_step = f"\n\n{label} {_paragraph(block.next_step)}" if block.next_step else ""
         command = f"\n\n{_fenced(printable(block.command), 'text')}" if block.command else ""
-        answer = f"**{_inline(block.answer.strip())}**\n\n" if block.answer else ""
+        answer = f"**{_inline(str(block.answer).strip())}**\n\n" if block.answer else ""
         return (answer + _paragraph(block.text) + next_step + command).strip()
     if isinstance(block, Note):
         link = f" {_link(block.link)}" if block.link else ""

@@ -10,6 +10,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.report import document as d
 from mlflow_judgekit.report.html import to_html
 from mlflow_judgekit.report.markdown import to_markdown
@@ -101,6 +103,12 @@ def test_an_address_is_code_so_that_no_renderer_links_it(address):
 @example(EVERYTHING)
 def test_text_cannot_drive_a_terminal(text):
     assert all(c.isprintable() or c == "\n" for c in to_text(holding(text)))
+
+
+def test_only_our_own_steps_are_set_as_code():
+    advice = Message("Read {reply}, then run {align}.", reply="`<b>`", align=Step("align <x>"))
+    page = to_html(d.Document("", [d.Headline("", next_step=joined("First.", advice))]))
+    assert 'Read `&lt;b&gt;`, then run <span class="jk-step">align &lt;x&gt;</span>.' in page
 
 
 def test_a_word_between_colons_is_no_emoji():
