@@ -4,7 +4,7 @@ import click
 
 from mlflow_judgekit.cli import common
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.message import Message, joined
 
 
 @click.command("align")
@@ -45,7 +45,7 @@ def command(
       judgekit align refund_policy --register --require better
       judgekit align refund_policy --guideline "The amount includes shipping."
     """
-    from mlflow_judgekit.judges.registry import load_judge, require_registrable
+    from mlflow_judgekit.judges.registry import identify_registered, load_judge, require_registrable
     from mlflow_judgekit.workflows.align import align
 
     if require and not register:
@@ -69,8 +69,9 @@ def command(
         outcome = Message("Not registered, because the recommendation is to keep the judge.")
     elif require and alignment.decision != require:
         outcome = Message("Not registered, because it was not shown to be better.")
-    elif version := alignment.register().scorer_version:
-        outcome = Message("Registered as version {version}.", version=version)
+    elif (registered := identify_registered(alignment.register())).version:
+        done = Message("Registered as version {version}.", version=registered.version)
+        outcome = joined(done, registered.url, separator="\n  ")
     else:
         outcome = Message("Registered.")
     click.echo(str(outcome), err=True)

@@ -17,6 +17,8 @@ class JudgeInfo(Record):
     definition: dict[str, Any] = field(default_factory=dict, metadata=UNLISTED)
     # Set where name and version would not tell the judges of one comparison apart.
     alias: str | None = field(default=None, metadata=UNLISTED)
+    # Its version's page in MLflow. Never stored, since a deleted version's number is used again.
+    url: str | None = field(default=None, metadata=UNLISTED, compare=False)
 
     @property
     def label(self) -> str:

@@ -13,10 +13,11 @@ from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.step import register_step
 from mlflow_judgekit.judges.copying import require_known_address
 from mlflow_judgekit.judges.derived import DerivedJudge, criterion_named
-from mlflow_judgekit.judges.identity import bytecode_digest, identify, places_of_secrets
+from mlflow_judgekit.judges.identity import bytecode_digest, has_digest, identify, places_of_secrets
 from mlflow_judgekit.judges.judge_file import read_judge
 from mlflow_judgekit.judges.parts import address_of, parts_of
 from mlflow_judgekit.tracking import compat
+from mlflow_judgekit.tracking.links import judge_url
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 
 JudgeLike = Scorer | str | Path
@@ -223,7 +224,7 @@ def identify_registered(judge: Scorer) -> JudgeInfo:
     """Identify `judge`, with the number of the registered version that it equals, if any."""
     info = identify(judge)
     if info.version is not None:
-        return info
+        return with_version_url(info)
     try:
         versions = judge_versions(judge.name)
     except StoreError:
@@ -232,7 +233,32 @@ def identify_registered(judge: Scorer) -> JudgeInfo:
     # A function that was loaded back has no source, so only its bytecode can be compared.
     own = bytecode_digest(judge) if versions else None
     equal = [other.scorer_version for other in versions if bytecode_digest(other) == own]
-    return dataclasses.replace(info, version=equal[-1] if equal else None)
+    if not equal:
+        return info
+    url = judge_url(active_experiment_id(), info.name, equal[-1])
+    return dataclasses.replace(info, version=equal[-1], url=url)
+
+
+def version_url(
+    name: str, version: int | None, digest: str, experiment_id: str | None = None
+) -> str | None:
+    """Link to a version if it is still the judge with this digest, and not a later namesake."""
+    if version is None:
+        return None
+    try:
+        with store_errors():
+            experiment_id = experiment_id or active_experiment_id()
+            url = judge_url(experiment_id, name, version)
+            registered = _find(name, version, experiment_id) if url else None
+    except StoreError:
+        # Someone who may read runs may not be allowed to read judges.
+        return None
+    return url if registered is not None and has_digest(registered, digest) else None
+
+
+def with_version_url(info: JudgeInfo, experiment_id: str | None = None) -> JudgeInfo:
+    url = version_url(info.name, info.version, info.digest, experiment_id)
+    return dataclasses.replace(info, url=url)
 
 
 def _same(first: Scorer, second: Scorer) -> bool:
@@ -241,9 +267,10 @@ def _same(first: Scorer, second: Scorer) -> bool:
     return one == other
 
 
-def _find(name: str, version: int | None) -> Scorer | None:
+def _find(name: str, version: int | None, experiment_id: str | None = None) -> Scorer | None:
+    experiment_id = experiment_id or active_experiment_id()
     try:
-        found: Scorer = get_scorer(name=name, version=version, experiment_id=active_experiment_id())
+        found: Scorer = get_scorer(name=name, version=version, experiment_id=experiment_id)
     except MlflowException as error:
         if error.error_code in _NOT_THERE:
             return None

@@ -33,7 +33,7 @@ from mlflow_judgekit.labels.ranks import (
 )
 from mlflow_judgekit.labels.steps import root_of, steps_of, tool_calls_of
 from mlflow_judgekit.labels.traces import TraceStore, is_safe_in_filter
-from mlflow_judgekit.tracking.feedback import feedback_name
+from mlflow_judgekit.tracking.feedback_names import AGREES, SCORE, is_named_after
 from mlflow_judgekit.tracking.pruning import SOURCE_RUN_ID
 from mlflow_judgekit.tracking.spans import SESSION, texts_of
 
@@ -175,11 +175,13 @@ def given_labels(info: TraceInfo, name: str, skips: Counter[Skip] | None = None)
     skips = Counter() if skips is None else skips
     by_id = {assessment.assessment_id: assessment for assessment in info.assessments}
     feedback = [f for f in on_reply(info) if isinstance(f, Feedback) and is_valid(f)]
-    kinds, ours = kinds_by_name(name), [feedback_name(name, end) for end in ("_agrees", "_score")]
+    kinds = kinds_by_name(name)
     given = []
     for place, found in enumerate(feedback):
         if found.name not in kinds:
-            skips[ON_AGREEMENT] += is_human(found) and found.name in ours
+            skips[ON_AGREEMENT] += is_human(found) and any(
+                is_named_after(found.name, name, suffix) for suffix in (AGREES, SCORE)
+            )
             meant = meant_name(found.name, name) if is_human(found) else None
             if meant and not _is_given_again(found, meant, feedback[place:]):
                 skips[_misnamed(found.name, meant)] += 1

@@ -29,7 +29,7 @@ from mlflow_judgekit.labels.marks import (
 from mlflow_judgekit.labels.ranks import kinds_by_name
 from mlflow_judgekit.labels.searching import search_labelled
 from mlflow_judgekit.labels.traces import Selection, TraceStore
-from mlflow_judgekit.tracking.feedback import feedback_name
+from mlflow_judgekit.tracking.feedback_names import SCORE, is_named_after, without_run_mark
 
 # A pick passed over the trace, and too few of the picked ones are labelled to balance its label.
 UNPICKED = "unpicked"
@@ -95,13 +95,13 @@ def _member(info: TraceInfo, name: str, labelled_at: float | None) -> _Member:
     records = [
         (float(found.create_time_ms or 0), f"attributes.run_id = '{found.run_id}'")
         for found in info.assessments
-        if found.name.endswith("_score")
+        if without_run_mark(found.name).endswith(SCORE)
         and found.source.source_id == "judgekit"
         and found.run_id
         # The labels of a rubric are named after it and a criterion.
         and (
-            f"{name}_".startswith(found.name.removesuffix("score"))
-            or found.name == feedback_name(name, "_score")
+            f"{name}_".startswith(without_run_mark(found.name).removesuffix("score"))
+            or is_named_after(found.name, name, SCORE)
         )
     ]
     if (moment := info.tags.get(pool_tag(name), "")).isdecimal():

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from mlflow_judgekit.core.case import RULING, SECOND_LOOK, VOTE, Label
 from mlflow_judgekit.core.scale import PASS_FAIL, spelling
 from mlflow_judgekit.labels.files.rows import UNNAMED_REVIEWER
-from mlflow_judgekit.tracking.feedback import feedback_name
+from mlflow_judgekit.tracking.feedback_names import feedback_name
 
 # Without sign-in, MLflow gives these ids to whoever uses the trace pane and a review queue.
 ANONYMOUS = ("User", "default")

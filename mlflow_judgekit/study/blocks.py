@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.case import Case
+from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.report import sections
@@ -71,6 +72,16 @@ def measure_name(measure: Measure) -> str:
 
 def run_link(run_id: str | None, url: str | None, lead: str = "") -> Note:
     return Note(lead, Link(Message("MLflow run {run_id}", run_id=run_id), url))
+
+
+def judge_link(label: str, url: str | None) -> list[Note]:
+    """Link to a judge's version in MLflow, if it has a page there."""
+    return [Note("", Link(Message("Judge {judge} in MLflow", judge=label), url))] if url else []
+
+
+def judge_links(*judges: JudgeInfo) -> list[Note]:
+    labels = {judge.url: judge.label for judge in judges}
+    return [note for url, label in labels.items() for note in judge_link(label, url)]
 
 
 def calibration_blocks(name: str, figures: Calibration | None) -> list[Block]:

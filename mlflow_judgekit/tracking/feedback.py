@@ -16,7 +16,6 @@ from mlflow.entities import AssessmentSource, Feedback
 from mlflow.exceptions import MlflowException
 
 from mlflow_judgekit.core.characters import encodable
-from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import StoreError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.report.text import printable, shorten
@@ -40,19 +39,9 @@ _TRACE_IS_FULL = re.compile(
     r"|assessments?.{0,80}(limit|exceed)",
     re.I,
 )
-# SQL stores hold an assessment's name in a column of this length.
-_MAX_NAME = 250
 
 # A trace's id, and the function that builds its feedback.
 _Pending = tuple[str, Callable[[], Feedback]]
-
-
-def feedback_name(judge: str, suffix: str) -> str:
-    """Return `judge` with a suffix such as "_agrees", shortened if the store could not hold it."""
-    if len(judge + suffix) <= _MAX_NAME:
-        return judge + suffix
-    ending = f"…{digest(judge)[:8]}{suffix}"
-    return judge[: _MAX_NAME - len(ending)] + ending
 
 
 class TraceFeedback:

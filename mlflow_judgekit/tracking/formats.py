@@ -83,7 +83,9 @@ class StoredTable(Stored):
 
     def to_json(self) -> dict[str, Any]:
         # A case's own form leaves out its trace, and unset fields would double a verdict's size.
-        rest = self.model_dump(exclude={"judge": {"alias"}, "examples": True, "verdicts": True})
+        rest = self.model_dump(
+            exclude={"judge": {"alias", "url"}, "examples": True, "verdicts": True}
+        )
         return rest | {
             "examples": [case.to_dict() for case in self.examples],
             "verdicts": {key: list(map(_set_fields, row)) for key, row in self.verdicts.items()},

@@ -7,9 +7,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from mlflow_judgekit.tracking.feedback_names import SCORE, without_run_mark
+
 SOURCE_ID = "judgekit"
 # The metadata key by which MLflow's UI ties a feedback to a run.
 SOURCE_RUN_ID = "mlflow.assessment.sourceRunId"
+# Names that differ only in their run's mark count as one name here.
 KEPT_OF_ONE_NAME = 5
 # Beyond this many, each name keeps only its latest, so that many judges cannot fill a trace either.
 KEPT_IN_ALL = 20
@@ -19,8 +22,8 @@ def outdated(assessments: Sequence[Any], name: str) -> list[str]:
     """Return the ids of our own feedback to delete, before one more of this name is added."""
     by_name = defaultdict(list)
     for feedback in _removable(assessments):
-        by_name[feedback.name].append(feedback)
-    same_name = by_name.pop(name, [])
+        by_name[without_run_mark(feedback.name)].append(feedback)
+    same_name = by_name.pop(without_run_mark(name), [])
     surplus = same_name[: -(KEPT_OF_ONE_NAME - 1)]
     kept = same_name[len(surplus) :]
     total = 1 + len(kept) + sum(map(len, by_name.values()))
@@ -34,8 +37,8 @@ def _removable(assessments: Sequence[Any]) -> list[Any]:
     ours = _oldest_first([found for found in assessments if _is_ours(found)])
     needed = {found.overrides for found in assessments}
     # The first `_score` feedback of each name says which pool a trace was picked from.
-    firsts = {found.name: found.assessment_id for found in reversed(ours)}
-    needed |= {key for name, key in firsts.items() if name.endswith("_score")}
+    firsts = {without_run_mark(found.name): found.assessment_id for found in reversed(ours)}
+    needed |= {key for name, key in firsts.items() if name.endswith(SCORE)}
     return [f for f in ours if f.assessment_id not in needed and f.valid is not False]
 
 

@@ -93,7 +93,7 @@ class Run:
     @store_errors()
     def report(self, document: Document) -> None:
         """Store report.html and report.md, and describe the run by the report's conclusion."""
-        self._write(report_files(document))
+        self._write(report_files(document, self.experiment_id, self.id))
         text = description(document, self.experiment_id, self.id)
         self.client.set_tag(self.id, "mlflow.note.content", text, synchronous=True)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import mlflow
 from mlflow.exceptions import MlflowException
@@ -10,7 +11,8 @@ from mlflow.exceptions import MlflowException
 from mlflow_judgekit.core.errors import StoreError
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.tracking import compat
-from mlflow_judgekit.tracking.location import server_address
+from mlflow_judgekit.tracking.location import on_databricks, server_address
+from mlflow_judgekit.tracking.settings import store_settings
 
 # Older servers store spans under other trace ids, or drop labels, and answer that all went well.
 OLDEST_SERVER = (3, 14)
@@ -35,10 +37,33 @@ def server_version() -> str | None:
     return found[0] if found else None
 
 
+def ui_is_at_least(release: tuple[int, int]) -> bool:
+    """Say whether the UI is this new. A workspace, or a server that does not say, is."""
+    if on_databricks():
+        return True
+    # A file or a database is shown by the `mlflow ui` that is installed here.
+    version = _version_at(mlflow.get_tracking_uri()) if is_tracking_server() else mlflow.__version__
+    return version is None or _release(version) >= release
+
+
+@cache
+def _version_at(tracking_uri: str) -> str | None:
+    """Ask each server once. `tracking_uri` is the current one, and only keys the cache."""
+    try:
+        with store_settings():
+            return server_version()
+    except MlflowException:
+        return None
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
 def require_current_server() -> None:
     """Refuse a tracking server that would lose imported traces, and that has no review queues."""
     version = server_version()
-    if version and tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_SERVER:
+    if version and _release(version) < OLDEST_SERVER:
         raise StoreError(
             "The tracking server at {address} runs MLflow {version}, which loses imported traces "
             "and has no review queues. Nothing was imported or queued. Upgrade the server to "

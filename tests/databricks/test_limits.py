@@ -14,6 +14,7 @@ from mlflow_judgekit.labels.loading import NO_SPANS
 from mlflow_judgekit.tracking import pruning
 from mlflow_judgekit.tracking.arrival import PATIENCE_VARIABLE
 from mlflow_judgekit.tracking.feedback import TraceFeedback
+from mlflow_judgekit.tracking.feedback_names import run_mark
 from mlflow_judgekit.tracking.runs import logged_run
 from testbed.unity_catalog import refuse
 from testbed.workspace import workspace  # noqa: F401
@@ -108,9 +109,10 @@ def test_no_series_of_runs_fills_a_trace_or_loses_a_pool(written):
     trace, firsts, lasts = [], {}, {}
     for moment, (judge, suffix) in enumerate(written):
         name = f"{judge}{suffix}"
-        gone = pruning.outdated(trace, name)
+        own_name = name + run_mark(moment % 3, f"{moment:06x}") if name in firsts else name
+        gone = pruning.outdated(trace, own_name)
         trace = [feedback for feedback in trace if feedback.assessment_id not in gone]
-        new = {"name": name, "assessment_id": moment, "create_time_ms": moment}
+        new = {"name": own_name, "assessment_id": moment, "create_time_ms": moment}
         ours = {"source": AssessmentSource("CODE", "judgekit"), "overrides": None, "valid": True}
         trace.append(SimpleNamespace(**new, **ours, metadata={pruning.SOURCE_RUN_ID: "run"}))
         firsts.setdefault(name, moment)

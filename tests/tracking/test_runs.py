@@ -63,7 +63,8 @@ def test_the_description_is_the_conclusion_with_links_that_work_on_any_port(expe
     assert description.startswith(r"!\[x\](y) 長")
     assert len(description.encode()) <= 5000
     assert "No link." not in description
-    assert f"(#/experiments/{experiment}/runs/{run.id}/artifacts/report.html)" in description
+    assert f"(#/experiments/{experiment}/runs/{run.id}/artifacts/report.md)" in description
+    assert f"/runs/{run.id}/artifacts/report.html)" in artifact(run, "report.md")
     for text in (description, artifact(run, "report.md")):
         assert f"[A trace](#/experiments/{experiment}/traces?traceId=tr-1)" in text
     assert link.url in artifact(run, "report.html")

@@ -153,9 +153,10 @@ def test_one_prompt_on_several_models(endpoint, system_one, judgekit):
     rows = [(row["label"], row["kappa"], row["cost"]) for row in printed["judges"]]
     assert rows == list(zip(models, [1, -1, 1], [None, None, 0.05], strict=True))
     assert {call.body["model"] for call in endpoint.calls} == {"big", "small"}
-    # One name in three runs is what MLflow's comparison of runs lines up.
+    # MLflow would average the three runs' feedback if they shared a name.
     trace = mlflow.search_traces(return_type="list")[0]
-    notes = [a for a in trace.info.assessments if a.name == "tone_agrees"]
+    notes = [a for a in trace.info.assessments if a.name.startswith("tone_agrees")]
+    assert len({note.name for note in notes}) == 3
     runs = {note.metadata["mlflow.assessment.sourceRunId"] for note in notes}
     assert runs == {row["run_id"] for row in printed["judges"]}
 

@@ -16,7 +16,7 @@ from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.study import cards
-from mlflow_judgekit.study.blocks import basis_note
+from mlflow_judgekit.study.blocks import basis_note, judge_links
 from mlflow_judgekit.study.comparison.advice import advised
 from mlflow_judgekit.study.comparison.result import Change, JudgeComparison
 
@@ -36,6 +36,7 @@ def comparison_document(result: JudgeComparison) -> Document:
     ]
     if before.prompt and after.prompt and before.prompt != after.prompt:
         blocks.append(Diff(Message("The prompt"), before.prompt, after.prompt))
+    blocks += judge_links(before, after)
     if result.url:
         blocks.append(Note("", Link(Message("Compare the two runs in MLflow"), result.url)))
     title = Message("{baseline} against {candidate}", baseline=before.label, candidate=after.label)

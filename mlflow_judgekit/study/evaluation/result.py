@@ -15,6 +15,7 @@ from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.core.table import VerdictTable, missing_in
 from mlflow_judgekit.core.verdict import Usage
+from mlflow_judgekit.judges.registry import with_version_url
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.steps import NextSteps
@@ -204,6 +205,9 @@ def load_evaluation(run_id: str) -> Evaluation:
         >>> jk.load_evaluation(jk.history("refund_policy").evaluations[-1].run_id).show()
     """
     stored = StoredEvaluation.load(run_id)
+    stored = stored.model_copy(
+        update={"judge": with_version_url(stored.judge, stored.context.experiment_id)}
+    )
     table, unexplained = stored.table(), stored.context.unexplained_guidelines
     if unexplained:
         # Format 1 did not yet take such a judge to have seen every case.

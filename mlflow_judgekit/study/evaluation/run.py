@@ -34,9 +34,11 @@ from mlflow_judgekit.study.label_history import LabelHistory
 from mlflow_judgekit.study.listing import usual_verdict
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.reviewers import shared_votes
+from mlflow_judgekit.study.run_feedback import own_feedback_name
 from mlflow_judgekit.study.sample import Sample, shared_labels
 from mlflow_judgekit.study.steps import steps_for
-from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name
+from mlflow_judgekit.tracking.feedback import TraceFeedback
+from mlflow_judgekit.tracking.feedback_names import AGREES
 from mlflow_judgekit.tracking.formats import EvaluationContext, StoredEvaluation
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.tracking.spans import SESSION
@@ -168,9 +170,12 @@ def evaluate_one(
     info, labels = judge.info, sample.labels
     blank = judge.blank_column(sample.cases, labels.experiment_id)
     params = {"labels": labels.name, "repeats": job.repeats_in(batch)}
+    traced = [case for case in sample.cases if case.trace_id]
     with (
         job.run("evaluation", info.label, labels.experiment_id, params, about=[judge]) as run,
-        TraceFeedback(run, feedback_name(info.name, "_agrees")) as feedback,
+        TraceFeedback(
+            run, own_feedback_name(run, info.name, AGREES, info.version, traced)
+        ) as feedback,
     ):
         note = partial(_note_on_trace, feedback, info, sample)
         if answered:

@@ -71,6 +71,7 @@ def _document(result: Evaluation) -> Document:
         *blocks.calibration_blocks(result.judge.label, result.calibration),
         *skipped_blocks(result.left_out),
         sections.usage_note(result.usage),
+        *blocks.judge_links(result.judge),
         blocks.run_link(result.run_id, result.url),
     ]
     return Document(Message("Evaluation of {judge}", judge=result.judge.label), parts)

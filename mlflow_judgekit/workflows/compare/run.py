@@ -22,7 +22,7 @@ from mlflow_judgekit.study.job import StudiedJudge, distinct_labels, with_shared
 from mlflow_judgekit.study.pairs import AlignedPair, AlignmentLike, PairSteps, aligned_pair
 from mlflow_judgekit.study.plan import Plan, with_dry_run
 from mlflow_judgekit.study.steps import steps_for
-from mlflow_judgekit.tracking.links import run_url, runs_comparison_url
+from mlflow_judgekit.tracking.links import report_url, run_url, runs_comparison_url
 from mlflow_judgekit.tracking.runs import Run, get_run, logged_run
 from mlflow_judgekit.tracking.store import active_experiment_id
 from mlflow_judgekit.workflows.compare.failed import failed_judges
@@ -263,4 +263,6 @@ def _side_by_side_url(run: Run, sources: Sources, candidate: int) -> str | None:
     if not sources.are_evaluations:
         return None
     before, after = (str(sources.runs[place][0]) for place in (0, candidate))
-    return runs_comparison_url(run.experiment_id, before, after)
+    side_by_side = runs_comparison_url(run.experiment_id, before, after)
+    # Where MLflow has no such page, our own report lists the traces that changed.
+    return side_by_side or report_url(run.experiment_id, run.id)

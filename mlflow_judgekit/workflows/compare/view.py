@@ -1,6 +1,7 @@
 """What a comparison of several judges shows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.step import option
@@ -12,7 +13,13 @@ from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.sections import MEASURE_AXES, reuse_note
 from mlflow_judgekit.report.text import DASH, number, percent
-from mlflow_judgekit.study.blocks import basis_note, calibration_blocks, measure_name, run_link
+from mlflow_judgekit.study.blocks import (
+    basis_note,
+    calibration_blocks,
+    judge_links,
+    measure_name,
+    run_link,
+)
 from mlflow_judgekit.study.comparison import comparison_document
 from mlflow_judgekit.study.failures import failure_summary
 from mlflow_judgekit.study.trust import is_poor
@@ -41,6 +48,7 @@ def _ranking_document(result: Ranking) -> d.Document:
         *missing_blocks(result.missing_verdicts),
         *skipped_blocks(result.left_out),
         *reuse_note(result.reused),
+        *_judge_links(result),
         run_link(result.run_id, result.url),
     ]
     return d.Document(title, blocks)
@@ -96,6 +104,13 @@ def _headline(result: Ranking) -> d.Headline:
     wider = Message("Or accept a larger loss, with {margin}.", margin=option("margin"))
     step = joined(result.judge_steps[result.judges[0].label].label_more(), wider)
     return d.Headline(joined(best, text), "unsure", step)
+
+
+def _judge_links(result: Ranking) -> list[d.Block]:
+    """Many judges' links would fill a terminal, so they are minor here."""
+    candidates = (comparison.candidate_judge for comparison in result.comparisons)
+    notes = judge_links(result.comparisons[0].baseline_judge, *candidates)
+    return [replace(note, minor=True) for note in notes]
 
 
 def _table(result: Ranking) -> d.Table:

@@ -7,7 +7,13 @@ from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.opening import with_answer
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.study.blocks import basis_note, groups_note, run_link, threshold_note
+from mlflow_judgekit.study.blocks import (
+    basis_note,
+    groups_note,
+    judge_links,
+    run_link,
+    threshold_note,
+)
 from mlflow_judgekit.study.evaluation.label_notes import change_notes
 from mlflow_judgekit.study.reviewers import how_to_rule, how_to_settle, unsettled_policy
 from mlflow_judgekit.study.trust import STATUS_NAMES, worst
@@ -41,6 +47,7 @@ def _document(result: Gate) -> Document:
         *missing_blocks(result.missing_verdicts),
         *skipped_blocks(result.left_out),
         *sections.reuse_note(result.reused),
+        *judge_links(result.judge),
         run_link(result.run_id, result.evaluation.url) if result.run_id else Note(_NOT_CALLED),
     ]
     return Document(Message("Gate for {judge}", judge=result.judge.label), blocks)

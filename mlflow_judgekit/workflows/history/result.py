@@ -38,6 +38,8 @@ class Entry(Record):
     # False for the evaluations that a gate or a comparison logs.
     is_by_evaluate: bool = field(metadata=UNLISTED)
     version: int | None
+    # That version's page in MLflow, unless it has been deleted since.
+    judge_url: str | None
     digest: str
     model: str | None
     # What the provider said had answered, and whether that differs from this judge's last time.

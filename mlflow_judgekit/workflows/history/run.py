@@ -1,6 +1,7 @@
 """Read a judge's evaluations from the tracker."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from mlflow.entities import Run
 from mlflow.genai.scorers import Scorer
@@ -9,7 +10,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.verdict import Reported
-from mlflow_judgekit.judges.registry import is_registered, judge_versions
+from mlflow_judgekit.judges.registry import is_registered, judge_versions, version_url
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats import Measure
 from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, reported_in, watch_runs
@@ -45,14 +46,17 @@ def history(judge: str | Scorer) -> History:
             name=name,
             known=", ".join(known) or Message("none"),
         )
-    entries = Rows(_entry(run, runs[:place]) for place, run in enumerate(runs))
+    url_of = cache(partial(version_url, name))
+    entries = Rows(_entry(run, runs[:place], url_of) for place, run in enumerate(runs))
     watches = Rows(map(PastWatch.of, reversed(watch_runs(name))))
     return History(
         name=name, evaluations=entries, watches=watches, is_registered=is_registered(name)
     )
 
 
-def _entry(run: Run, earlier: Sequence[Run]) -> Entry:
+def _entry(
+    run: Run, earlier: Sequence[Run], url_of: Callable[[int | None, str], str | None]
+) -> Entry:
     params, metrics = run.data.params, run.data.metrics
     before = earlier[-1] if earlier else run
     reported = reported_in(run)
@@ -60,13 +64,15 @@ def _entry(run: Run, earlier: Sequence[Run]) -> Entry:
     own = (reported_in(e) for e in reversed(earlier) if tag(e, "digest") == tag(run, "digest"))
     last_reported = next((each for each in own if each != Reported()), Reported())
     seen, only_picked = int(tag(run, "seen") or 0), tag(run, "only_picked") == "True"
+    version = int(params["judge_version"]) if "judge_version" in params else None
     return Entry(
         run_id=run.info.run_id,
         url=run_url(run.info.experiment_id, run.info.run_id),
         date=started_at(run),
         started_ms=run.info.start_time,
         is_by_evaluate=is_by_evaluate(run),
-        version=int(params["judge_version"]) if "judge_version" in params else None,
+        version=version,
+        judge_url=url_of(version, params["judge_digest"]),
         digest=params["judge_digest"],
         model=params.get("model"),
         reported=reported,

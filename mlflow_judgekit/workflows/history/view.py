@@ -8,7 +8,7 @@ from mlflow_judgekit.report import document as d
 from mlflow_judgekit.report.figures import estimate, span
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.sections import MEASURE_AXES
-from mlflow_judgekit.study.blocks import measure_name
+from mlflow_judgekit.study.blocks import judge_link, measure_name
 from mlflow_judgekit.study.watches import PastWatch
 from mlflow_judgekit.workflows.history.result import Entry, History
 from mlflow_judgekit.workflows.history.watches import (
@@ -47,7 +47,8 @@ def _document(result: History) -> d.Document:
             names=", ".join([*changed[-1].reported.models, *changed[-1].reported.fingerprints]),
         )
         blocks.append(d.Note(note))
-    return d.Document(title, [*blocks, _table(entries), *watch_blocks(result)])
+    latest = judge_link(f"{result.name} v{entries[-1].version}", entries[-1].judge_url)
+    return d.Document(title, [*blocks, _table(entries), *watch_blocks(result), *latest])
 
 
 def _timeline(result: History) -> tuple[list[d.Point], list[tuple[str, int]]]:
@@ -170,7 +171,7 @@ def _row(entry: Entry, version: str) -> list[d.Cell]:
         kappa, low, high = fair.kappa, fair.low, fair.high
     return [
         entry.date[:16].replace("T", " "),
-        version,
+        d.Link(version, entry.judge_url),
         entry.n,
         estimate(kappa, None, None) + (" *" if entry.seen else ""),
         span(low, high),

@@ -18,6 +18,8 @@ class ShownJudge(Result):
     # The answer that means a good reply, if the judge carries one.
     passing: Answer | None
     status: str
+    # This version's page in MLflow.
+    url: str | None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

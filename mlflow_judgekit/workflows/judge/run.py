@@ -1,9 +1,11 @@
 """Register judges, and look at their versions."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from mlflow.genai.scorers import Scorer
 
+from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.judges.copying import copy_judge
 from mlflow_judgekit.judges.derived import source_of
@@ -17,6 +19,8 @@ from mlflow_judgekit.judges.registry import (
 )
 from mlflow_judgekit.judges.rubric import Rubric, read_judge_or_rubric
 from mlflow_judgekit.study.candidates import load_candidate
+from mlflow_judgekit.tracking.links import judge_url
+from mlflow_judgekit.tracking.store import active_experiment_id
 from mlflow_judgekit.workflows.judge.result import JudgeList, ShownJudge
 
 
@@ -24,7 +28,7 @@ def create_judge(path: Path, model: str | None = None) -> ShownJudge | JudgeList
     found = read_judge_or_rubric(path, **({"model": model} if model else {}))
     if isinstance(found, Rubric):
         judges = {id(judge): judge for judge in map(source_of, found.register().values())}
-        return JudgeList([identify(judge) for judge in judges.values()])
+        return JudgeList(list(map(_linked, judges.values())))
     return _register(found)
 
 
@@ -42,7 +46,7 @@ def show_judge(reference: str) -> ShownJudge:
 
 def list_judges(name: str | None = None) -> JudgeList:
     names = [load_judge(name).name] if name else sorted(judge.name for judge in latest_judges())
-    return JudgeList([identify(judge) for each in names for judge in judge_versions(each)])
+    return JudgeList([_linked(judge) for each in names for judge in judge_versions(each)])
 
 
 def _register(judge: Scorer) -> ShownJudge:
@@ -53,8 +57,14 @@ def _register(judge: Scorer) -> ShownJudge:
     return _shown(registered, Message("Registered."))
 
 
+def _linked(registered: Scorer) -> JudgeInfo:
+    info = identify(registered)
+    url = judge_url(active_experiment_id(), info.name, info.version) if info.version else None
+    return replace(info, url=url)
+
+
 def _shown(judge: Scorer, status: str) -> ShownJudge:
-    info = identify(judge)
+    info = _linked(judge)
     return ShownJudge(
         name=info.name,
         version=info.version,
@@ -63,4 +73,5 @@ def _shown(judge: Scorer, status: str) -> ShownJudge:
         instructions=info.prompt,
         passing=passing_of(judge),
         status=status,
+        url=info.url,
     )

@@ -1,10 +1,13 @@
 """What the `judge` commands show."""
 
+from dataclasses import replace
+
 from mlflow_judgekit.core.message import Message, plural
 from mlflow_judgekit.core.step import register_step
 from mlflow_judgekit.judges.prompt import guidelines_of
-from mlflow_judgekit.report.document import Block, Code, Document, Headline, Note, Table
+from mlflow_judgekit.report.document import Block, Code, Document, Headline, Link, Note, Table
 from mlflow_judgekit.report.result import view
+from mlflow_judgekit.study.blocks import judge_link, judge_links
 from mlflow_judgekit.workflows.judge.result import ExportedJudge, JudgeList, ShownJudge
 
 
@@ -22,7 +25,7 @@ def _judge_document(result: ShownJudge) -> Document:
     if result.instructions:
         blocks.append(Code(Message("Prompt"), result.instructions))
     title = f"{result.name} v{result.version}" if result.version else result.name
-    return Document(title, blocks)
+    return Document(title, [*blocks, *judge_link(title, result.url)])
 
 
 @view.register
@@ -61,7 +64,11 @@ def _list_document(result: JudgeList) -> Document:
         *(Message("Guidelines"), Message("Digest")),
     )
     rows = [
-        (j.name, j.version, j.model, len(guidelines_of(j.prompt or "")), j.digest)
+        (Link(j.name, j.url), j.version, j.model, len(guidelines_of(j.prompt or "")), j.digest)
         for j in result.judges
     ]
-    return Document(Message("Judges"), [Table(Message("Registered versions"), columns, rows)])
+    table = Table(Message("Registered versions"), columns, rows)
+    # Not every terminal can open a link in a table, so the latest versions' are written out too.
+    latest = {judge.name: judge for judge in result.judges}
+    links = (replace(note, minor=True) for note in judge_links(*latest.values()))
+    return Document(Message("Judges"), [table, *links])

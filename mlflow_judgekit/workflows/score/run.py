@@ -23,7 +23,9 @@ from mlflow_judgekit.study.listing import listed
 from mlflow_judgekit.study.panel import Judges, is_list, members_of
 from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.recorded.source import Recordings
-from mlflow_judgekit.tracking.feedback import TraceFeedback, feedback_name
+from mlflow_judgekit.study.run_feedback import own_feedback_name
+from mlflow_judgekit.tracking.feedback import TraceFeedback
+from mlflow_judgekit.tracking.feedback_names import SCORE
 from mlflow_judgekit.tracking.links import run_url, trace_url
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.workflows.score.result import Answer, ScoredAnswer, Scores
@@ -110,7 +112,7 @@ def _score(job: Job, grader: Grader, router: Router, source: LabelSet, queue: st
     with (
         grader.run(job, "score", title, source.experiment_id, rules=rule_names) as run,
         # Under the label's own name, it would hide people's labels in a comparison of runs.
-        TraceFeedback(run, feedback_name(grader.name, "_score")) as feedback,
+        TraceFeedback(run, own_feedback_name(run, grader.name, SCORE, None, cases)) as feedback,
     ):
         grades = grader.grade(job, cases)
         graded = [_answer(case, grades, run.experiment_id) for case in cases]
