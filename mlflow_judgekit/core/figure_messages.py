@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.outcomes import LabelCount, Outcome, count_for, near_misses
 from mlflow_judgekit.core.scale import FAIL, PASS, Scale, Value
+from mlflow_judgekit.core.words import shown_word
 
 # The mean number of traces in a run, by people's label and the judge's verdict (None for none).
 Confusion = Mapping[tuple[Value, Value | None], float]
@@ -72,14 +73,14 @@ def agreement_summary(
             Message(
                 "People gave every reply the label {label!r}, so these labels cannot show whether "
                 "the judge tells replies apart.",
-                label=labels.pop(),
+                label=shown_word(labels.pop()),
             )
         )
     elif len(verdicts) == 1:
         sentences.append(
             Message(
                 "It always said {verdict!r}, which is no better than chance.",
-                verdict=verdicts.pop(),
+                verdict=shown_word(verdicts.pop()),
             )
         )
     elif kappa is not None and kappa < 0:

@@ -52,7 +52,11 @@ def catalogue(language: str) -> "Catalog":
     from babel.messages.pofile import read_po
 
     with catalogue_path(language).open("rb") as file:
-        return read_po(file)
+        entries = read_po(file)
+    # Compiled as it is, an untranslated plural would always come out as the English singular.
+    for entry in [entry for entry in entries if entry.id and not any(entry.string or "")]:
+        entries.delete(entry.id)
+    return entries
 
 
 @cache

@@ -12,6 +12,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, plural
 from mlflow_judgekit.core.scale import Scale, spelling
 from mlflow_judgekit.core.skipped import Skipped
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.labels.files.columns import plain_rows
 from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table
 from mlflow_judgekit.report.left_out import skipped_blocks
@@ -143,7 +144,9 @@ class LabelSet(Result):
         except InputError:
             counts = Counter(map(spelling, values))
         balance = Table(
-            Message("Labels"), (Message("Label"), Message("Count")), counts.most_common()
+            Message("Labels"),
+            (Message("Label"), Message("Count")),
+            [(shown_word(label), count) for label, count in counts.most_common()],
         )
         return [
             *([balance] if values else []),

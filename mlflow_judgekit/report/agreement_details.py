@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.scale import Value
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report.document import Cell, Note, Table
 from mlflow_judgekit.report.figures import estimate
 from mlflow_judgekit.report.text import DASH, number, percent
@@ -22,7 +23,7 @@ def raw_agreement_note(agreement: Agreement) -> Note:
         "would agree {always} of the time.",
         n=agreement.n,
         agreement=percent(agreement.agreement),
-        label=agreement.commonest_label,
+        label=shown_word(agreement.commonest_label),
         always=percent(agreement.commonest_share),
     )
     grouped = plural(
@@ -90,13 +91,14 @@ def confusion_table(agreement: Agreement) -> Table:
         headings = Message("People"), Message("Judge"), Message("Traces")
         return Table(title, headings, listed, caption, minor=True)
     columns: dict[tuple[Value | None, bool], str] = {
-        (verdict, False): Message("Judge: {verdict}", verdict=verdict) for verdict in classes
+        (verdict, False): Message("Judge: {verdict}", verdict=shown_word(verdict))
+        for verdict in classes
     }
     columns |= {(None, each.tie): _UNDECIDED[each.tie] for each in outcomes if each.judge is None}
     counts = {(each.human, each.judge, each.tie): each.count for each in outcomes}
     rows: list[list[Cell]] = [
         [
-            Message("People: {label}", label=human),
+            Message("People: {label}", label=shown_word(human)),
             *(counts.get((human, *column), 0) for column in columns),
         ]
         for human in classes

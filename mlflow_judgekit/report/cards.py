@@ -89,7 +89,7 @@ def _cut(card: Card) -> Card:
         return shorten(" ".join(printable(text).split()), _LONGEST_NAME)
 
     def prose(text: str) -> str:
-        return printable(shorten(text.strip(), _LONGEST_TEXT))
+        return printable(shorten(str(text).strip(), _LONGEST_TEXT))
 
     def parts(passages: Sequence[Passage]) -> list[Passage]:
         return [

@@ -135,7 +135,7 @@ def as_intervals(figure: Figure) -> IntervalFigure:
         return figure
     rows = []
     for index, point in enumerate(figure.points):
-        x = point.x.replace("\n", " ") if isinstance(point.x, str) else f"{point.x:.3g}"
+        x = str(point.x).replace("\n", " ") if isinstance(point.x, str) else f"{point.x:.3g}"
         marks = [Message("({mark})", mark=label) for label, at in figure.marks if at == index]
         label = joined(x, point.label, *marks)
         rows.append(Interval(label, point.y, point.low, point.high))

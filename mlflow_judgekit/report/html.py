@@ -93,7 +93,7 @@ def _environment() -> jinja2.Environment:
         "phrases": phrases,
         "clip": text.clip,
         "width": cell_len,
-        "widest": lambda labels: max(map(cell_len, labels), default=0),
+        "widest": lambda labels: max((cell_len(str(x)) for x in labels), default=0),
     }
     environment.globals.update(helpers)
     return environment

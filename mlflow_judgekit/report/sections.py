@@ -7,6 +7,7 @@ from mlflow_judgekit.core import figure_messages
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.scale import Value
 from mlflow_judgekit.core.verdict import Usage
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import agreement_details
 from mlflow_judgekit.report.document import (
     AxisTitle,
@@ -250,7 +251,7 @@ def _change(comparison: Comparison, p_value: float) -> Message:
 
 def votes(verdicts: Sequence[Value | None]) -> str:
     """Spell every repeat's verdict: "pass 4/5, fail 1/5"."""
-    tally = Counter(NO_VERDICT if value is None else str(value) for value in verdicts)
+    tally = Counter(NO_VERDICT if value is None else shown_word(str(value)) for value in verdicts)
     if len(verdicts) == 1:
         return next(iter(tally))
     shares = (

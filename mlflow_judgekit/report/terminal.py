@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from mlflow_judgekit.report import phrases
@@ -101,5 +101,7 @@ def _height(parts: Iterable[RenderableType], width: int) -> int:
 def _lines(parts: Iterable[RenderableType], console: Console) -> list[str]:
     with console.capture() as captured:
         for part in parts:
-            console.print(part, soft_wrap=isinstance(part, Text) and bool(part.no_wrap))
+            is_whole = isinstance(part, Text) and bool(part.no_wrap)
+            # Outside a group, rich would copy our `Prose` into a plain `Text`.
+            console.print(part if is_whole else Group(part), soft_wrap=is_whole)
     return [line.rstrip(" ") for line in captured.get().split("\n")[:-1]]

@@ -40,7 +40,7 @@ from mlflow_judgekit.report.text import (
     printable,
     shorten,
 )
-from mlflow_judgekit.report.wrapping import Prose
+from mlflow_judgekit.report.wrapping import Prose, narrowest
 
 _TONES = {"good": "green", "bad": "red", "unsure": "yellow", "neutral": ""}
 _SIGNS = {"+": "green", "-": "red", " ": "dim"}
@@ -85,7 +85,7 @@ def parts_of(block: Block, width: int, size: int | None = None) -> Iterator[Rend
     if isinstance(block, Note):
         url = address(block.link) if block.link else None
         words = joined(block.text, block.link.text) if block.link else block.text
-        yield text_of(f"{words.strip()}{':' if url else ''}")
+        yield text_of(f"{str(words).strip()}{':' if url else ''}")
         if url:
             yield text_of(f"  {url}", "blue", whole=True)
         return
@@ -118,7 +118,7 @@ def _headline(block: Headline) -> Iterator[Text]:
         yield text_of(block.answer, stressed)
     yield text_of(block.text, "" if block.answer else stressed)
     if block.next_step:
-        yield text_of("").append(phrases.NEXT, "bold").append(printable(f" {block.next_step}"))
+        yield text_of("").append(str(phrases.NEXT), "bold").append(printable(f" {block.next_step}"))
     if block.command:
         yield text_of(f"  {block.command}", whole=True)
 
@@ -180,7 +180,7 @@ def _card(card: Card, width: int, *, is_whole: bool) -> RenderableType:
 
 
 def _cell(cell: Link) -> Text:
-    return text_of(" ".join(cell.text.split()), Style(link=cell.url))
+    return text_of(" ".join(str(cell.text).split()), Style(link=cell.url))
 
 
 def _table(table: Table, width: int, size: int | None) -> Iterator[RenderableType]:
@@ -211,7 +211,7 @@ def _column_widths(table: FittedTable, width: int) -> list[int] | None:
     widths, least, unwrapped = [], [], []
     for index, name in enumerate(table.columns):
         text = max((cell_len(row[index].text) for row in table.rows), default=0)
-        heading = max(map(cell_len, name.split()), default=1)
+        heading = narrowest(name)
         unwrapped.append(max(text, cell_len(name), 1))
         widths.append(max(text, heading))
         # A figure or an id is never split.
@@ -238,7 +238,7 @@ def _grid(table: FittedTable, widths: list[int]) -> rich_table.Table:
 
 
 def _label_width(labels: Sequence[str]) -> int:
-    return min(_LONGEST_LABEL, max(map(cell_len, labels), default=0))
+    return min(_LONGEST_LABEL, max((cell_len(str(label)) for label in labels), default=0))
 
 
 def _record(fields: Sequence[tuple[str, Link]], indent: int) -> RenderableType:

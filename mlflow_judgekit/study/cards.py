@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mlflow_judgekit.core import chat
 from mlflow_judgekit.core.case import Label
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Card, CardGroup, Cards, Link, Opinion, Passage
 from mlflow_judgekit.study.listing import JudgedCase, ListedCase, Theme, themes_among
@@ -37,14 +38,18 @@ def _spoken(messages: Sequence[dict[str, str]]) -> list[Passage]:
 
 
 def judged_card(case: JudgedCase, *further: Opinion) -> Card:
-    people = Opinion(PEOPLE, str(case.human), case.human_reason)
+    people = Opinion(PEOPLE, shown_word(str(case.human)), case.human_reason)
     judge = Opinion(JUDGE, sections.votes(case.votes), case.judge_reason)
     return case_card(case, people, judge, *further)
 
 
 def label_opinions(labels: Sequence[Label]) -> list[Opinion]:
     return [
-        Opinion(label.reviewer or Message("Reviewer {n}", n=n), str(label.value), label.reason)
+        Opinion(
+            label.reviewer or Message("Reviewer {n}", n=n),
+            shown_word(str(label.value)),
+            label.reason,
+        )
         for n, label in enumerate(labels, 1)
     ]
 
@@ -93,5 +98,7 @@ def disagreement_cards(
 def _theme_title(theme: Theme, names_label: bool) -> Message:
     values = {"n": theme.n, "reason": " ".join(theme.title.split())}
     if names_label:
-        return Message("{n:,} cases labelled {label}: {reason}", label=theme.human, **values)
+        return Message(
+            "{n:,} cases labelled {label}: {reason}", label=shown_word(theme.human), **values
+        )
     return Message("{n:,} cases: {reason}", **values)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.language import current_language
 from mlflow_judgekit.labels.cells import as_text, is_blank
 from mlflow_judgekit.labels.files.table import Row, Table
 
@@ -19,6 +20,17 @@ from mlflow_judgekit.labels.files.table import Row, Table
 NOTE = "judgekit handout"
 CHECKED = ("question", "conversation", "reply")
 SHOWN = (*CHECKED, "tools", "reference", "more")
+# What a Japanese workbook shows instead. These are stored too, so they are not in the catalogue.
+_JAPANESE = {
+    **{"question": "質問", "conversation": "会話", "reply": "回答", "tools": "ツール"},
+    **{"reference": "模範回答", "more": "続き", "label": "ラベル", "reason": "理由"},
+    **{"reviewer": "担当者", "pass": "合格", "fail": "不合格", "yes": "はい", "no": "いいえ"},
+}
+
+
+def in_workbook(word: str) -> str:
+    """Return one of our headers or choices in the reader's language."""
+    return _JAPANESE.get(word, word) if current_language() == "ja" else word
 
 
 class HandoutNote(BaseModel, frozen=True):
@@ -56,6 +68,7 @@ def read_handout(table: Table) -> tuple[Table, Handout | None]:
     """Return a handout as a table of labels by trace id. Any other table comes back as it is."""
     if NOTE not in table.columns:
         return table, None
+    table = _with_english_headers(table)
     cells = (row.cells.get(NOTE) for row in table.rows)
     notes = {note.key: note for note in (_note(table, c) for c in cells if not is_blank(c))}
     if len(names := {note.name for note in notes.values()}) != 1:
@@ -79,6 +92,12 @@ def read_handout(table: Table) -> tuple[Table, Handout | None]:
         unsigned=frozenset(row.number for row in rows if is_blank(row.cells.get("reviewer"))),
     )
     return replace(table, columns=(*kept, "trace_id"), rows=rows), handout
+
+
+def _with_english_headers(table: Table) -> Table:
+    names = {shown: name for name, shown in _JAPANESE.items() if name not in table.columns}
+    rows = [Row(r.number, {names.get(c, c): v for c, v in r.cells.items()}) for r in table.rows]
+    return replace(table, columns=tuple(names.get(c, c) for c in table.columns), rows=rows)
 
 
 def _note(table: Table, cell: Any) -> HandoutNote:

@@ -1,6 +1,7 @@
 """What a comparison of two judges shows."""
 
 from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import (
     Block,
@@ -85,6 +86,6 @@ def _change_cards(result: JudgeComparison) -> list[Block]:
 
 def _card(change: Change) -> Card:
     before, after = (Message("a tie") if v is None else v for v in (change.before, change.after))
-    people = Opinion(cards.PEOPLE, str(change.human), change.human_reason)
-    judge = Opinion(cards.JUDGE, f"{before} → {after}", change.after_reason)
+    people = Opinion(cards.PEOPLE, shown_word(str(change.human)), change.human_reason)
+    judge = Opinion(cards.JUDGE, f"{shown_word(before)} → {shown_word(after)}", change.after_reason)
     return cards.case_card(change, people, judge)

@@ -1,6 +1,7 @@
 """What an evaluation says about its labels: what changed, and what is worth a second look."""
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Note, Table
 from mlflow_judgekit.report.figures import estimate
@@ -64,7 +65,10 @@ def second_look_table(result: Evaluation) -> list[Block]:
             n=len(result.second_look),
         ),
         (Message("Trace"), Message("Reply"), Message("People"), Message("Judge")),
-        [(cards.case_link(c), c.reply, c.human, sections.votes(c.votes)) for c in cases],
+        [
+            (cards.case_link(c), c.reply, shown_word(c.human), sections.votes(c.votes))
+            for c in cases
+        ],
         joined(Message("Where the judge is most firmly against a label, it may be right."), step),
         minor=True,
     )

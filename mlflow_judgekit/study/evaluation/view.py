@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.agreement_details import has_weak_slice
 from mlflow_judgekit.report.document import Block, Document, Headline, Interval, Note, Table
@@ -179,7 +180,10 @@ def _unstable(result: Evaluation) -> list[Block]:
     table = Table(
         Message("Where it agrees, but not in every run"),
         (Message("Trace"), Message("Reply"), Message("People"), Message("Judge")),
-        [(cards.case_link(c), c.reply, c.human, sections.votes(c.votes)) for c in cases],
+        [
+            (cards.case_link(c), c.reply, shown_word(c.human), sections.votes(c.votes))
+            for c in cases
+        ],
         cards.learned_from_caption(cases),
         Message("verdicts.csv in the run has every verdict."),
         minor=True,

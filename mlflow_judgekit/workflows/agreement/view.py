@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table
 from mlflow_judgekit.report.opening import with_answer
@@ -47,7 +48,10 @@ def _document(result: RecordedAgreement) -> Document:
 
 
 def _trace_table(title: Message, traces: Sequence[RecordedTrace]) -> list[Block]:
-    rows = [(trace.row, trace.id, trace.human, sections.votes(trace.votes)) for trace in traces]
+    rows = [
+        (trace.row, trace.id, shown_word(trace.human), sections.votes(trace.votes))
+        for trace in traces
+    ]
     columns = Message("Row"), Message("Id"), Message("People"), Message("Judge")
     return [Table(title, columns, rows, whole=Message("--json lists them all."))] if rows else []
 

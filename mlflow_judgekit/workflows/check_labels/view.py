@@ -1,6 +1,7 @@
 """The report of `labels check`."""
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.labels.labelset import correction_blocks
 from mlflow_judgekit.report.document import Block, Card, Document, Headline, Link, Note, Table
 from mlflow_judgekit.report.left_out import skipped_blocks
@@ -18,7 +19,9 @@ def document(check: LabelCheck) -> Document:
     rule = how_to_rule(check.steps)
     disputes, findings = dispute_cards(consensus, rule), _findings(check)
     headline = _headline(check, len(disputes) + len(findings) + bool(consensus.apart))
-    shares = [(value, n, percent(n / max(check.n, 1))) for value, n in check.balance.items()]
+    shares = [
+        (shown_word(value), n, percent(n / max(check.n, 1))) for value, n in check.balance.items()
+    ]
     reviewers = list(check.reviewers.items())
     blocks: list[Block] = [
         settle_first(headline, consensus, rule),

@@ -26,6 +26,12 @@ from mlflow_judgekit.study.trust import is_poor
 from mlflow_judgekit.workflows.compare.advice import with_cost
 from mlflow_judgekit.workflows.compare.result import RankedPair, Ranking, Standing
 
+_DECISIONS = {
+    "better": Message("better"),
+    "worse": Message("worse"),
+    "inconclusive": Message("inconclusive"),
+}
+
 
 @view.register
 def _ranking_document(result: Ranking) -> d.Document:
@@ -182,7 +188,14 @@ def _weakest(judge: Standing) -> str:
 
 def _against_baseline(result: Ranking) -> d.Table:
     rows = [
-        (c.candidate_judge.label, c.decision, c.kappa_delta, c.p_value, c.fixed, c.broken)
+        (
+            c.candidate_judge.label,
+            _DECISIONS[c.decision],
+            c.kappa_delta,
+            c.p_value,
+            c.fixed,
+            c.broken,
+        )
         for c in result.comparisons
     ]
     columns = (

@@ -20,7 +20,7 @@ _EXCEL_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
 
 def writable(text: str) -> str:
     """Return text that a workbook can hold, and that every program reads back alike."""
-    text = _UNWRITABLE.sub("\ufffd", re.sub(r"\r\n?", "\n", text))
+    text = _UNWRITABLE.sub("\ufffd", re.sub(r"\r\n?", "\n", str(text)))
     # Excel would read _x0041_ as "A". An invisible word joiner keeps it as it is.
     return _EXCEL_ESCAPE.sub("_\u2060", text)
 
@@ -33,7 +33,8 @@ def in_one_cell(text: str) -> str:
     mark = Message(
         "… [Cut short, since a cell holds no more. The column “more” says where the rest is.]"
     )
-    return units[: 2 * (MAX_XLSX_CELL - len(mark))].decode("utf-16-le", errors="ignore") + mark
+    start = units[: 2 * (MAX_XLSX_CELL - len(str(mark)))].decode("utf-16-le", errors="ignore")
+    return f"{start}{mark}"
 
 
 def lines_in(text: str, width: int) -> int:
@@ -61,6 +62,7 @@ def put_text(sheet: Any, row: int, column: int, text: str, width: int) -> Any:
     """Write a wrapped cell that can never be a formula, and make its row high enough."""
     from openpyxl.styles import Alignment
 
+    text = str(text)
     cell = sheet.cell(row, column, text or None)
     cell.alignment = Alignment(wrap_text=True, vertical="top")
     if text:

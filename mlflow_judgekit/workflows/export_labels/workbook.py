@@ -9,7 +9,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import FAIL, PASS, Scale
 from mlflow_judgekit.core.turns import in_one_line, messages_of, transcript
-from mlflow_judgekit.labels.files.handout import NOTE, HandoutNote, fingerprint
+from mlflow_judgekit.labels.files.handout import NOTE, HandoutNote, fingerprint, in_workbook
 from mlflow_judgekit.labels.questions import Question
 from mlflow_judgekit.labels.shown import question_text, reference_text, reply_text
 from mlflow_judgekit.workflows.export_labels.sheets import (
@@ -49,7 +49,7 @@ def handout_workbook(
         row |= {"more": more, "reviewer": writable(reviewer or ""), **_ids(case, row, question)}
     columns = [c for c in _WIDTHS if c in _ANSWERS or any(row.get(c) for row in rows)]
     _write_cases(book["labels"], rows, columns, "session" if cases[0].turns else "trace_id")
-    _add_drop_down(book, columns.index("label") + 1, len(rows), _choices(question.scale))
+    _add_drop_down(book, columns.index("label") + 1, len(rows), _shown_choices(question.scale))
     data = io.BytesIO()
     book.save(data)
     return data.getvalue()
@@ -86,6 +86,11 @@ def _choices(scale: Scale) -> list[str | int]:
     return list(two_sided.get(scale.kind, scale.classes))
 
 
+def _shown_choices(scale: Scale) -> list[str | int]:
+    is_ours = scale.kind in ("pass_fail", "yes_no")
+    return [in_workbook(str(choice)) if is_ours else choice for choice in _choices(scale)]
+
+
 def _write_cases(
     sheet: Any, rows: Sequence[Mapping[str, str]], columns: Sequence[str], id_column: str
 ) -> None:
@@ -94,7 +99,8 @@ def _write_cases(
     line, to_fill = Side("thin", color="BBBBBB"), PatternFill("solid", fgColor="FFF8DC")
     for place, column in enumerate([*columns, id_column], 1):
         width = _WIDTHS.get(column, 38)
-        put_text(sheet, 1, place, column, width).font = Font(name="Calibri", size=11, bold=True)
+        header = put_text(sheet, 1, place, in_workbook(column), width)
+        header.font = Font(name="Calibri", size=11, bold=True)
         for number, row in enumerate(rows, 2):
             cell = put_text(sheet, number, place, row.get(column, ""), width)
             cell.border = Border(left=line, right=line, top=line, bottom=line)
@@ -125,9 +131,10 @@ def _add_drop_down(book: Any, column: int, rows: int, choices: Sequence[str | in
                 cell.value = choice
         source = f"choices!$A$1:$A${len(words)}"
     drop_down = DataValidation(type="list", formula1=source, allow_blank=True)
-    drop_down.showErrorMessage, drop_down.error = True, Message("Choose a label from the list.")
+    drop_down.showErrorMessage = True
+    drop_down.error = str(Message("Choose a label from the list."))
     drop_down.showInputMessage = True
-    drop_down.prompt = Message("The sheet “policy” says how to choose.")
+    drop_down.prompt = str(Message("The sheet “policy” says how to choose."))
     letter = book["labels"].cell(1, column).column_letter
     drop_down.add(f"{letter}2:{letter}{rows + 1}")
     book["labels"].add_data_validation(drop_down)
@@ -169,7 +176,7 @@ class _LongTexts:
             self._book.create_sheet(_LONG_TEXTS)
         sheet, first = self._book[_LONG_TEXTS], self._next_row
         for column, text in long.items():
-            for part in (f"▼ {column}", *pages(text, _PAGE_WIDTH)):
+            for part in (f"▼ {in_workbook(column)}", *pages(text, _PAGE_WIDTH)):
                 put_text(sheet, self._next_row, 1, part, _PAGE_WIDTH)
                 self._next_row += 1
         self._next_row += 1

@@ -22,6 +22,12 @@ from mlflow_judgekit.workflows.gate.result import Gate
 _TONES: dict[str, Tone] = {"trusted": "good", "not_trusted": "bad", "inconclusive": "unsure"}
 _NOT_CALLED = Message("The judge was not called, since no answer could make it pass.")
 
+_CHECKS = {
+    "verdicts": Message("verdicts"),
+    "kappa": Message("kappa"),
+    "baseline": Message("baseline"),
+}
+
 
 @view.register
 def _document(result: Gate) -> Document:
@@ -38,7 +44,10 @@ def _document(result: Gate) -> Document:
         blocks += groups_note(result.figures)
     blocks += threshold_note(result.evaluation.threshold)
     columns = Message("Check"), Message("Result"), Message("Why")
-    rows = [(check.name, STATUS_NAMES[check.status], check.reason) for check in result.checks]
+    rows = [
+        (_CHECKS.get(check.name, check.name), STATUS_NAMES[check.status], check.reason)
+        for check in result.checks
+    ]
     blocks.append(Table(Message("Checks"), columns, rows))
     if (comparison := result.comparison) and comparison.n:
         names = comparison.baseline_judge.label, result.judge.label

@@ -173,7 +173,7 @@ def _row(entry: Entry, version: str) -> list[d.Cell]:
         entry.date[:16].replace("T", " "),
         d.Link(version, entry.judge_url),
         entry.n,
-        estimate(kappa, None, None) + (" *" if entry.seen else ""),
+        joined(estimate(kappa, None, None), "*" if entry.seen else None),
         span(low, high),
         estimate(fair.kappa, fair.low, fair.high) if fair and entry.seen else "",
         joined(*(note for note, applies in notes.items() if applies)),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report.document import (
     Block,
     Card,
@@ -183,7 +184,11 @@ def _examples(finding: Finding) -> list[Block]:
             ],
             [
                 Opinion(
-                    cards.JUDGE, f"{spell(as_cell(flip.before))} → {spell(flip.after)}", flip.reason
+                    cards.JUDGE,
+                    " → ".join(
+                        str(shown_word(spell(as_cell(v)))) for v in (flip.before, flip.after)
+                    ),
+                    flip.reason,
                 )
             ],
         )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report.document import (
     Block,
     Card,
@@ -219,7 +220,13 @@ def _worse_answers(result: Regression) -> list[Block]:
                 shown(Message("Old answer"), answer.old_answer, answer.old_url),
                 shown(Message("New answer"), answer.new_answer, answer.new_url),
             ],
-            [Opinion(cards.JUDGE, f"{spelled(answer.old)} → {spelled(answer.new)}", answer.reason)],
+            [
+                Opinion(
+                    cards.JUDGE,
+                    f"{shown_word(spelled(answer.old))} → {shown_word(spelled(answer.new))}",
+                    answer.reason,
+                )
+            ],
         )
         for answer in result.worse
     ]

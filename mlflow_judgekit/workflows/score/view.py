@@ -1,6 +1,7 @@
 """What `score` shows."""
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report.document import (
     Block,
     Card,
@@ -143,7 +144,9 @@ def _for_review(result: Scores) -> list[Block]:
             [
                 Opinion(
                     cards.JUDGE,
-                    "" if answer.total is None else spell(result.grades.spelled(answer.total)),
+                    ""
+                    if answer.total is None
+                    else shown_word(spell(result.grades.spelled(answer.total))),
                     result.grades.remarks(answer.case, _weakest(answer, grader)),
                 ),
                 Opinion(Message("Rule"), "", joined(*answer.why, separator=", ")),

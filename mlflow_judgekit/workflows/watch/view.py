@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Opinion, Table
 from mlflow_judgekit.report.figures import estimate, rounded
@@ -188,7 +189,7 @@ def _changed(result: Watch) -> list[Block]:
     changed = [
         cards.case_card(
             case,
-            Opinion(cards.PEOPLE, str(case.human)),
+            Opinion(cards.PEOPLE, shown_word(str(case.human))),
             Opinion(Message("Judge then"), sections.votes(case.votes_before)),
             Opinion(Message("Judge now"), sections.votes(case.votes_after), case.reason_after),
         )
