@@ -24,7 +24,7 @@ RANDOM = "random"
 CORRECTION = "correction"
 # Its label confirms a verdict, and people who disagreed with a verdict corrected it instead.
 CONFIRMATION = "confirmation"
-# The kinds of label. A second look outranks the reviewers' votes, and a ruling outranks both.
+# The kinds of label. A second look is a vote that also wins a tie. A ruling outranks both.
 VOTE, SECOND_LOOK, RULING = KINDS = ("vote", "second look", "ruling")
 # A column or a tag with one of these names says which session a case is a turn of.
 SESSION_NAMES = ("session", "session_id", "session id", "conversation_id", "セッション")
@@ -169,18 +169,28 @@ class Case(Record):
         return next((label for label in self.labels if label.kind == RULING), None)
 
     def vote(self, scale: Scale) -> Value | None:
-        """Return the label that counts: the ruling, or the second look, or the majority of votes.
+        """Return the label that counts: the ruling, or else the majority.
 
-        It is None if the votes tie, or if what decides is not on the scale.
+        A second look wins a tie, so it overturns one reviewer, but not two who agree. The result is
+        None if the votes tie, or if a ruling or a second look is not on the scale.
         """
-        if final := self.ruling or self.second_look:
-            return scale.read(final.value)
-        return majority(scale.read(label.value) for label in self.labels)
+        if ruling := self.ruling:
+            return scale.read(ruling.value)
+        values = [scale.read(label.value) for label in self.labels]
+        if not (again := self.second_look):
+            return majority(values)
+        if (value := scale.read(again.value)) is None:
+            return None
+        most = max(values.count(other) for other in values if other is not None)
+        return value if values.count(value) == most else majority(values)
 
     def is_disputed(self, scale: Scale) -> bool:
-        """Say whether the reviewers' votes differ, and no ruling has settled it."""
-        is_settled = self.ruling is not None and self.vote(scale) is not None
-        return not is_settled and len({scale.read(x.value) for x in self.votes} - {None}) > 1
+        """Say whether the votes differ or outvote a second look, and no ruling has settled it."""
+        vote, again = self.vote(scale), self.second_look
+        if self.ruling and vote is not None:
+            return False
+        is_outvoted = again is not None and scale.read(again.value) not in (None, vote)
+        return is_outvoted or len({scale.read(x.value) for x in self.votes} - {None}) > 1
 
     def before_second_look(self) -> "Case":
         """Return the case with its first labels, as if nobody had taken a second look."""

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mlflow.entities import Expectation, Feedback, Trace, TraceInfo
+from mlflow.entities import Assessment, Expectation, Feedback, Trace, TraceInfo
 
-from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case, Label
+from mlflow_judgekit.core.case import CORRECTION, RANDOM, RULING, Case, Label
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import FAIL, PASS, spelling
 from mlflow_judgekit.core.skipped import Skip
@@ -30,11 +30,13 @@ from mlflow_judgekit.labels.ranks import (
     meant_name,
     person,
     standing,
+    stored_name,
+    votes_after_ruling,
 )
 from mlflow_judgekit.labels.steps import root_of, steps_of, tool_calls_of
 from mlflow_judgekit.labels.traces import TraceStore, is_safe_in_filter
 from mlflow_judgekit.tracking.feedback_names import AGREES, SCORE, is_named_after
-from mlflow_judgekit.tracking.pruning import SOURCE_RUN_ID
+from mlflow_judgekit.tracking.pruning import SOURCE_ID, SOURCE_RUN_ID
 from mlflow_judgekit.tracking.spans import SESSION, texts_of
 
 # MLflow puts these in the metadata of a scorer's feedback. MLflow 3.17 writes no digest.
@@ -67,10 +69,26 @@ def is_human(assessment: Any) -> bool:
     return isinstance(assessment, Feedback) and assessment.source.source_type == "HUMAN"
 
 
+def run_of(feedback: Assessment) -> str | None:
+    """Monitoring has no run. SQL stores may leave `run_id` empty, so the metadata comes first."""
+    return (feedback.metadata or {}).get(SOURCE_RUN_ID) or feedback.run_id
+
+
 def is_from_a_scorer(feedback: Feedback) -> bool:
-    """Say whether MLflow ran a scorer and logged this. SQL stores leave `run_id` empty."""
-    marks = {SOURCE_RUN_ID, SCORER_DIGEST, SCORER_VERSION}
-    return bool(feedback.run_id) or not marks.isdisjoint(feedback.metadata or {})
+    """Say whether MLflow ran a scorer and logged this."""
+    marks = {SCORER_DIGEST, SCORER_VERSION}
+    return bool(run_of(feedback)) or not marks.isdisjoint(feedback.metadata or {})
+
+
+def is_verdict(found: Any) -> bool:
+    """Say whether a judge gave this assessment, even if a person has overridden it since."""
+    # An override copies the metadata of the verdict that it corrects, and may have any source.
+    if not isinstance(found, Feedback) or found.overrides or found.source.source_id == SOURCE_ID:
+        return False
+    if found.source.source_type != "CODE":
+        return bool(found.source.source_type == "LLM_JUDGE")
+    # A label that a script logged is CODE too, but it names no scorer and comes from no run.
+    return is_from_a_scorer(found) or found.source.source_id == found.name
 
 
 def is_valid(assessment: Any) -> bool:
@@ -167,7 +185,10 @@ def labels_of(info: TraceInfo, name: str, skips: Counter[Skip] | None = None) ->
     Give it the result of `reply_info`, or labels on inner spans count too. For the labels of the
     whole session, give it the result of `session_info`.
     """
-    return standing(given_labels(info, name, skips))
+    given = given_labels(info, name, skips)
+    if skips is not None and (count := votes_after_ruling(given)):
+        skips[_after_a_ruling(name)] += count
+    return standing(given)
 
 
 def given_labels(info: TraceInfo, name: str, skips: Counter[Skip] | None = None) -> list[Given]:
@@ -207,6 +228,14 @@ def given_labels(info: TraceInfo, name: str, skips: Counter[Skip] | None = None)
 def _is_given_again(misnamed: Feedback, meant: str, later: Sequence[Feedback]) -> bool:
     authors = {person(reviewer_of(f)) for f in later if f.name == meant and is_human(f)}
     return person(reviewer_of(misnamed)) in authors
+
+
+def _after_a_ruling(name: str) -> Skip:
+    remedy = Message(
+        "The ruling counts. To change it, add feedback named {ruling!r}.",
+        ruling=stored_name(name, RULING),
+    )
+    return Message("Labels that contradict an earlier ruling"), remedy
 
 
 def _misnamed(written: str, meant: str) -> Skip:

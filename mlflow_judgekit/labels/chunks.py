@@ -24,7 +24,9 @@ from mlflow_judgekit.labels.assessments import (
     labels_of,
     picked_of,
 )
+from mlflow_judgekit.labels.browsing import changes_among
 from mlflow_judgekit.labels.labelset import LabelSet
+from mlflow_judgekit.labels.picks import with_changes
 from mlflow_judgekit.labels.resolve import Filtered, is_path, resolve_labels, traces_in
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.tracking import compat
@@ -89,7 +91,9 @@ def require_whole_replies(judge: Scorer) -> None:
 def _in_traces(traces: Sequence[Trace], name: str) -> LabelSet:
     skips: Counter[Skip] = Counter()
     unique = {trace.info.trace_id: trace for trace in traces}.values()
-    cases = tuple(case for trace in unique for case in _in_trace(trace, name, skips))
+    found = [pair for trace in unique for pair in _in_trace(trace, name, skips)]
+    changes = changes_among({case.id: info for case, info in found}, name)
+    cases = with_changes((case for case, _ in found), changes)
     if not cases:
         problem = Message("No retrieved chunk has a label named {name!r}.", name=name)
         raise InputError(joined(problem, _HOW_TO_LABEL))
@@ -98,7 +102,8 @@ def _in_traces(traces: Sequence[Trace], name: str) -> LabelSet:
     return LabelSet(name=name, examples=cases, skipped=tally(skips), experiment_id=experiment_id)
 
 
-def _in_trace(trace: Trace, name: str, skips: Counter[Skip]) -> Iterable[Case]:
+def _in_trace(trace: Trace, name: str, skips: Counter[Skip]) -> Iterable[tuple[Case, TraceInfo]]:
+    """Yield each labelled chunk, with an info that holds only its own assessments."""
     chunks, whole = _chunks(trace), case_of(trace, None, keep=False)
     by_place = defaultdict(list)
     for feedback in _named(trace.info, name):
@@ -121,7 +126,7 @@ def _in_trace(trace: Trace, name: str, skips: Counter[Skip]) -> Iterable[Case]:
                 # The chunks of one trace are not independent of each other.
                 session=whole.session or whole.id,
             )
-            yield _with_own_trace(case)
+            yield _with_own_trace(case), info
 
 
 def _named(info: TraceInfo, name: str) -> list[Feedback]:

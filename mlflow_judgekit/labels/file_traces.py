@@ -1,16 +1,18 @@
 """Reading a file where the store has a say: its trace ids, and what was imported from it before."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from mlflow.entities import TraceInfo
 
+from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import plural
 from mlflow_judgekit.labels.files.reading import FileCase, LabelFile, Need, read_file
-from mlflow_judgekit.labels.traces import TraceStore
+from mlflow_judgekit.labels.loading import find_labels
+from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.labels.writing import trace_id_for
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 
@@ -25,9 +27,20 @@ def read_cases(
     need: Need = "label",
     by_session: bool = False,
 ) -> LabelFile:
-    """As `read_file`. The store is opened only for trace ids that may or may not be MLflow's."""
+    """As `read_file`. The store is opened only where an id may name something in it."""
+
+    @store_errors()
+    def stored() -> Iterable[Case]:
+        return find_labels(TraceStore(active_experiment_id()), str(name), Selection()).examples
+
     file = read_file(
-        source, name, options, need=need, by_session=by_session, finds_traces=_finds_traces
+        source,
+        name,
+        options,
+        need=need,
+        by_session=by_session,
+        finds_traces=_finds_traces,
+        stored_cases=stored if name else None,
     )
     for remark in file.remarks:
         _logger.warning(remark)

@@ -19,6 +19,7 @@ from mlflow_judgekit.core.step import step
 from mlflow_judgekit.judges.registry import is_registered
 from mlflow_judgekit.labels.assessments import reply_info
 from mlflow_judgekit.labels.attaching import named_traces
+from mlflow_judgekit.labels.browsing import browsing_changes
 from mlflow_judgekit.labels.confirming import confirm_stored
 from mlflow_judgekit.labels.file_traces import as_first_imported, read_cases
 from mlflow_judgekit.labels.files.options import LABEL_OPTIONS, FileOptions, given_options
@@ -31,6 +32,7 @@ from mlflow_judgekit.labels.handouts import (
 from mlflow_judgekit.labels.labelset import LabelSet, require_name
 from mlflow_judgekit.labels.loading import KEPT_TRACES, find_labels, read_traces, with_picks_settled
 from mlflow_judgekit.labels.marks import CASE_ID, IMPORTED, TURNS_SEEN
+from mlflow_judgekit.labels.picks import with_changes
 from mlflow_judgekit.labels.previews import prepare_for_review, shows_a_reference
 from mlflow_judgekit.labels.reimports import earlier_traces
 from mlflow_judgekit.labels.session_imports import import_sessions
@@ -175,6 +177,8 @@ def import_labels(source: Any, name: str, **options: Unpack[FileOptions]) -> Imp
         confirm_stored(store, name, new)
         stored = with_picks_settled(store, name, written)
         sessions = import_sessions(store, name, conversations, importer.counts, file.skips)
+        updated = (infos[key] for key in cases if key in infos)
+        stored = with_changes(stored, browsing_changes(store, name, updated))
         if older_halves:
             whole = {case.id: case for case in find_labels(store, name, Selection()).examples}
             stored = tuple(whole.get(case.id, case) for case in stored)

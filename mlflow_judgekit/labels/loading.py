@@ -16,13 +16,14 @@ from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import Skip, Skipped, tally
 from mlflow_judgekit.core.step import import_step, step
 from mlflow_judgekit.labels.assessments import case_of, is_human, is_valid, labels_of, reply_info
+from mlflow_judgekit.labels.browsing import browsing_changes
 from mlflow_judgekit.labels.cells import is_blank
 from mlflow_judgekit.labels.file_pools import with_file_pools
 from mlflow_judgekit.labels.files.reading import MAX_ROWS
 from mlflow_judgekit.labels.files.table import listed
 from mlflow_judgekit.labels.labelset import LabelSet, require_name
 from mlflow_judgekit.labels.marks import IMPORTED, TURNS_SEEN, awaited_tag, is_traffic
-from mlflow_judgekit.labels.picks import with_fair_picks
+from mlflow_judgekit.labels.picks import with_changes, with_fair_picks
 from mlflow_judgekit.labels.ranks import labels_name
 from mlflow_judgekit.labels.reimports import join_split_cases
 from mlflow_judgekit.labels.searching import search_labelled
@@ -126,7 +127,7 @@ def find_labels(store: TraceStore, name: str, selection: Selection) -> LabelSet:
     loaded = cases_at(store, _oldest_first(wanted.values()), name, skips, unanswered=True)
     # Only its spans can show that none of a trace's labels is on the reply.
     cases = [case for case in loaded.examples if case.labels or awaited in wanted[case.id].tags]
-    return replace(loaded, examples=(*_as_evidence(store, name, cases, wanted.values()), *sessions))
+    return replace(loaded, examples=_as_evidence(store, name, cases, found.values(), sessions))
 
 
 def load_traffic(name: str | None, selection: Selection, limit: int | None = None) -> LabelSet:
@@ -177,8 +178,10 @@ def cases_from_traces(traces: Iterable[Trace], name: str | None, *, need_labels:
             store = TraceStore(experiment_id or active_experiment_id())
             read = read_traces(own, name, skips, keep=True, unanswered=need_labels)
             infos = [trace.info for trace in own]
-            sessions += labelled_sessions(store, str(name), infos, skips) if need_labels else []
-            cases |= {case.id: case for case in _as_evidence(store, name, read, infos)}
+            whole = labelled_sessions(store, str(name), infos, skips) if need_labels else []
+            settled = _as_evidence(store, name, read, infos, whole)
+            cases |= {case.id: case for case in settled if not case.turns}
+            sessions += [case for case in settled if case.turns]
     replies = [cases[t.info.trace_id] for t in unique if t.info.trace_id in cases]
     found = LabelSet(
         name=name or "",
@@ -193,13 +196,18 @@ def cases_from_traces(traces: Iterable[Trace], name: str | None, *, need_labels:
 
 
 def _as_evidence(
-    store: TraceStore, name: str | None, cases: Sequence[Case], infos: Iterable[TraceInfo]
+    store: TraceStore,
+    name: str | None,
+    cases: Sequence[Case],
+    infos: Iterable[TraceInfo],
+    sessions: Sequence[Case] = (),
 ) -> tuple[Case, ...]:
     """Settle what no single trace shows: whether its label is fair, and whether it has a twin."""
     if name is None:
         return tuple(cases)
     by_id = {info.trace_id: info for info in infos}
-    return join_split_cases(store, name, with_picks_settled(store, name, cases), by_id)
+    replies = join_split_cases(store, name, with_picks_settled(store, name, cases), by_id)
+    return with_changes([*replies, *sessions], browsing_changes(store, name, by_id.values()))
 
 
 def with_picks_settled(store: TraceStore, name: str, cases: Sequence[Case]) -> tuple[Case, ...]:

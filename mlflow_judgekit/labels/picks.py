@@ -17,7 +17,7 @@ from mlflow.entities import TraceInfo
 from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.labels import assessments
-from mlflow_judgekit.labels.assessments import labels_of, picked_of
+from mlflow_judgekit.labels.assessments import labels_of, picked_of, run_of
 from mlflow_judgekit.labels.marks import (
     IMPORTED,
     awaited_tag,
@@ -52,7 +52,12 @@ def with_fair_picks(
     store: TraceStore, name: str, cases: Sequence[Case], unstored: Iterable[TraceInfo] = ()
 ) -> tuple[Case, ...]:
     """Return the cases, with `picked` of RANDOM for exactly the labels that are a fair sample."""
-    changes = pick_changes(store, name, unstored) if any(case.labels for case in cases) else {}
+    is_labelled = any(case.labels for case in cases)
+    return with_changes(cases, pick_changes(store, name, unstored) if is_labelled else {})
+
+
+def with_changes(cases: Iterable[Case], changes: Mapping[str, str]) -> tuple[Case, ...]:
+    """Return the cases with the `picked` that `changes` gives for their ids."""
     return tuple(
         replace(case, picked=changes[case.id]) if case.id in changes else case for case in cases
     )
@@ -93,11 +98,11 @@ def pick_changes(
 def _member(info: TraceInfo, name: str, labelled_at: float | None) -> _Member:
     """A trace belongs to the first pool that held it. `score` marks its pool with its feedback."""
     records = [
-        (float(found.create_time_ms or 0), f"attributes.run_id = '{found.run_id}'")
+        (float(found.create_time_ms or 0), f"attributes.run_id = '{run_of(found)}'")
         for found in info.assessments
         if without_run_mark(found.name).endswith(SCORE)
         and found.source.source_id == "judgekit"
-        and found.run_id
+        and run_of(found)
         # The labels of a rubric are named after it and a criterion.
         and (
             f"{name}_".startswith(without_run_mark(found.name).removesuffix("score"))

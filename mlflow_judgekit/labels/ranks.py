@@ -81,6 +81,18 @@ def standing(oldest_first: Iterable[Given]) -> tuple[Label, ...]:
     return (*own, *(final[kind] for kind in (SECOND_LOOK, RULING) if kind in final))
 
 
+def votes_after_ruling(oldest_first: Iterable[Given]) -> int:
+    """Count the people who tried to correct a ruling with a plain label, which changes nothing."""
+    ruling: Label | None = None
+    later: dict[str, bool] = {}
+    for label, by_hand in oldest_first:
+        if label.kind == RULING:
+            ruling, later = label, {}
+        elif ruling and by_hand:
+            later[person(label.reviewer)] = meaning(label.value) != meaning(ruling.value)
+    return sum(later.values())
+
+
 def _with_one_anonymous(votes: list[Given]) -> list[Label]:
     """The latest anonymous vote replaces the other, and an imported one that names no reviewer."""
     labels = [given.label for given in votes]

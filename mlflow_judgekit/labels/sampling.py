@@ -1,7 +1,7 @@
 """Random draws of traces that nobody has been asked about yet."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from mlflow.entities import TraceInfo
@@ -10,6 +10,7 @@ from mlflow_judgekit.core.case import RANDOM, Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.labels.assessments import labels_of, picked_of, reply_infos
+from mlflow_judgekit.labels.browsing import browsing_changes
 from mlflow_judgekit.labels.loading import cases_at
 from mlflow_judgekit.labels.marks import is_traffic, picked_tag
 from mlflow_judgekit.labels.picks import pick_changes
@@ -40,23 +41,23 @@ def draw(
     is_waiting: Callable[[str], bool],
     workbook: str | None = None,
     unanswered: bool = False,
-    uncounted: Collection[str] = (),
 ) -> tuple[list[Case], int]:
     """Return up to `size` traces, and the number that they were drawn from.
 
     A random sample may draw any trace whose label does not count yet, such as one that was picked
-    for being hard. Without those it would be a sample of the easy traces. `uncounted` has the ids
-    of further such traces.
+    for being hard. Without those it would be a sample of the easy traces.
 
     `is_waiting` says whether a trace id is still in a queue. An unanswered one that is not can be
     drawn again. A draw for a `workbook` leaves out the traces of other workbooks. A queue takes
     those last, since a workbook may never come back.
     """
-    changes = pick_changes(store, name) if picked == RANDOM else {}
+    shuffled, changes = _shuffled(store, name, selection, picked), {}
+    if picked == RANDOM:
+        changes = pick_changes(store, name) | browsing_changes(store, name, shuffled)
 
     def is_open(info: TraceInfo) -> bool:
         counts = changes.get(info.trace_id, picked_of(info, name)) == RANDOM
-        if picked == RANDOM and (not counts or info.trace_id in uncounted):
+        if picked == RANDOM and not counts:
             return True
         if labels_of(info, name):
             return False
@@ -65,7 +66,7 @@ def draw(
         # A trace keeps the mark of a random draw, so a pick for a cause would bias that sample.
         return (picked == RANDOM or not counts) and not is_waiting(info.trace_id)
 
-    infos = list(filter(is_open, _shuffled(store, name, selection, picked)))
+    infos = list(filter(is_open, shuffled))
     tag = handout_tag(name)
     if workbook:
         infos = [info for info in infos if info.tags.get(tag, workbook) == workbook]

@@ -10,7 +10,7 @@ from typing import Any
 
 from mlflow.entities import Trace, TraceInfo
 
-from mlflow_judgekit.core.case import CORRECTION, RANDOM, VOTE, Case, Label
+from mlflow_judgekit.core.case import CONFIRMATION, CORRECTION, RANDOM, VOTE, Case, Label
 from mlflow_judgekit.core.direction import said
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skip
@@ -85,7 +85,7 @@ def is_tag_name(key: str) -> bool:
 def marks_for(case: Case, name: str, *, is_new: bool = False) -> dict[str, str]:
     """Return the tags that an import leaves on the case's trace."""
     # On a trace that exists, loading works these out, so that later labels can change them.
-    unmarked = (RANDOM,) if is_new else (RANDOM, CORRECTION, UNPICKED)
+    unmarked = (RANDOM,) if is_new else (RANDOM, CORRECTION, CONFIRMATION, UNPICKED)
     marks = {
         CASE_ID: case.case_id,
         picked_tag(name): None if case.picked in unmarked else case.picked,
@@ -109,10 +109,12 @@ def plan_update(info: TraceInfo, case: Case, name: str, marks: Mapping[str, str]
     info = assessments.session_info(info) if about else info
     update = Update(info, tags={key: v for key, v in marks.items() if key not in info.tags})
     given = assessments.given_labels(info, name)
-    latest = {(label.kind, label.reviewer): label for label, _ in given}
-    for label in case.labels:
+    counting = standing(given)
+    # An export writes a label as it counts, which may be with another kind or reason than it has.
+    latest = {(x.kind, x.reviewer): x for x in [*(label for label, _ in given), *counting]}
+    for label in _under_stored_anonymous_id(case.labels, counting):
         stored = latest.get((label.kind, label.reviewer))
-        if overruled := _overruled(label, stored, standing(given)):
+        if overruled := _overruled(label, stored, counting):
             update.skips[overruled] += 1
             continue
         if stored is None or not _same(label, stored):
@@ -141,6 +143,17 @@ def plan_update(info: TraceInfo, case: Case, name: str, marks: Mapping[str, str]
         else:
             update.skips[KEPT_DETAIL] += 1
     return update
+
+
+def _under_stored_anonymous_id(labels: Sequence[Label], counting: Sequence[Label]) -> list[Label]:
+    """Make a file's one anonymous vote a new version of the trace's, and not a second vote."""
+    ours, theirs = (
+        [label for label in each if label.kind == VOTE and label.reviewer in ANONYMOUS]
+        for each in (labels, counting)
+    )
+    if len(ours) != 1 or len(theirs) != 1:
+        return list(labels)
+    return [replace(x, reviewer=theirs[0].reviewer) if x is ours[0] else x for x in labels]
 
 
 def _overruled(label: Label, stored: Label | None, counting: Sequence[Label]) -> Skip | None:

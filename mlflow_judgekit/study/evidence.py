@@ -28,7 +28,7 @@ from mlflow_judgekit.study.held_out import ByContent, held_out_of, is_outdated
 from mlflow_judgekit.study.lineage import Lineage
 from mlflow_judgekit.study.recorded.uneven import for_uneven_counts
 from mlflow_judgekit.study.reviewers import Consensus
-from mlflow_judgekit.study.revisions import Revisions, evenly_revised
+from mlflow_judgekit.study.revisions import Revisions, unflattering_tables
 from mlflow_judgekit.tracking.formats import PooledTrace
 
 # What the figures rest on. docs/figures.md explains each.
@@ -78,12 +78,12 @@ class Evidence:
     with_relabelled: "Evidence | None" = None
 
     @cached_property
-    def without_uneven_revisions(self) -> "Evidence | None":
-        """The evidence on which a decision must also hold, if revised labels may flatter it."""
+    def without_uneven_revisions(self) -> list["Evidence"]:
+        """If revised labels may flatter a decision, it must also hold on one of these."""
         if self.with_relabelled:
-            return self.with_relabelled
-        table, undone = evenly_revised(self.table, self.revisions)
-        return replace(self, table=table, own=None, revisions={}) if undone else None
+            return [self.with_relabelled]
+        tables = unflattering_tables(self.table, self.revisions)
+        return [replace(self, table=table, own=None, revisions={}) for table in tables]
 
     @cached_property
     def figures(self) -> stats.Agreement | None:

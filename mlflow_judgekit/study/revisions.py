@@ -3,6 +3,8 @@
 People look again where the judge disagreed, so they find the mistakes that count against it and
 miss those that count for it. A decision must therefore also hold with the revisions thinned out,
 until they are what a second look at a random share of all the labels would have found.
+Or it must hold without them, so that looking again never costs a decision that both sets of
+labels support.
 """
 
 from collections import defaultdict
@@ -36,39 +38,59 @@ def on_first_labels(table: VerdictTable, revisions: Revisions) -> tuple[VerdictT
     return _with(table, first), len(first)
 
 
-def evenly_revised(table: VerdictTable, revisions: Revisions) -> tuple[VerdictTable, int]:
-    """Undo the revisions that exist because of what the judges said, and say how many they are.
+def unflattering_tables(table: VerdictTable, revisions: Revisions) -> list[VerdictTable]:
+    """Return the table with uneven revisions thinned out, and then with all of those undone.
+
+    The list is empty if no revision is uneven.
+    """
+    thinned: dict[str, Case] = {}
+    unrevised: dict[str, Case] = {}
+    for stratum in _strata(table.cases, revisions, table.scale) if revisions else ():
+        if surplus := _surplus(table, stratum):
+            thinned |= {case.id: case for case in surplus}
+            unrevised |= {case.id: case for case in _revised(stratum, table.scale)}
+    if not thinned:
+        return []
+    undone = [thinned] if thinned.keys() == unrevised.keys() else [thinned, unrevised]
+    return [_with(table, cases) for cases in undone]
+
+
+def _surplus(table: VerdictTable, stratum: Sequence[_Pair]) -> list[Case]:
+    """Return the earlier state of the cases that were revised because of what the judges said.
 
     If all the labels that a judge contradicted were checked again, and a fifth of the others, a
     fifth of the revisions among the first stay.
     """
-    if not revisions:
-        return table, 0
     scale, judges = table.scale, range(len(table.columns))
-    undone: dict[str, Case] = {}
-    for stratum in _strata(table.cases, revisions, scale):
-        cells = defaultdict(list)
-        for before, now in stratum:
-            label = before.vote(scale)
-            disagreed = tuple(table.usual(now, judge) not in (None, label) for judge in judges)
-            cells[disagreed].append((before, now))
-        shares = [_share_checked(cell, scale) for cell in cells.values()]
-        for cell, share in zip(cells.values(), shares, strict=True):
-            revised = sorted(_revised(cell, scale), key=lambda case: digest(["revision", case.key]))
-            kept = round(len(revised) * min(shares) / share) if revised else 0
-            undone |= {case.id: case for case in revised[kept:]}
-    return _with(table, undone), len(undone)
+    cells = defaultdict(list)
+    for before, now in stratum:
+        label = before.vote(scale)
+        disagreed = tuple(table.usual(now, judge) not in (None, label) for judge in judges)
+        cells[disagreed].append((before, now))
+    shares = [_share_checked(cell, scale) for cell in cells.values()]
+    surplus = []
+    for cell, share in zip(cells.values(), shares, strict=True):
+        revised = sorted(_revised(cell, scale), key=lambda case: digest(["revision", case.key]))
+        kept = round(len(revised) * min(shares) / share) if revised else 0
+        surplus += revised[kept:]
+    return surplus
 
 
 def beyond_doubt(cases: Sequence[Case], revisions: Revisions, scale: Scale) -> set[str]:
     """Return the ids of the cases whose present labels can flatter no judge at all.
 
-    That holds in a stratum where no label was revised, or where every label was checked again.
+    That holds in a stratum where every label was checked again, or where none was revised or newly
+    disputed. A dispute that a judge prompted must not pass for one that owes nothing to it.
     """
+
+    def is_unchallenged(before: Case, now: Case) -> bool:
+        is_newly_disputed = now.is_disputed(scale) and not before.is_disputed(scale)
+        return before.vote(scale) == now.vote(scale) and not is_newly_disputed
+
     return {
         now.id
         for stratum in _strata(cases, revisions, scale)
-        if not _revised(stratum, scale) or _share_checked(stratum, scale) == 1
+        if all(is_unchallenged(*pair) for pair in stratum) or _share_checked(stratum, scale) == 1
         for _, now in stratum
     }
 
@@ -81,8 +103,8 @@ def _strata(cases: Sequence[Case], revisions: Revisions, scale: Scale) -> list[l
     strata = defaultdict(list)
     for case in cases:
         before = _before(case, revisions, scale)
-        votes = {scale.read(label.value) for label in before.votes} - {None}
-        strata[len(votes) > 1, bool(before.ruling or before.second_look)].append((before, case))
+        is_final = bool(before.ruling or before.second_look)
+        strata[before.is_disputed(scale), is_final].append((before, case))
     return list(strata.values())
 
 

@@ -58,9 +58,9 @@ def missing_check(error_rate: float) -> Check:
 
 def evidence_check(evidence: Evidence, minimum: float, steps: NextSteps) -> Check:
     """Check kappa on all that is known about the labels: how they were revised, and disputed."""
-    check, even = _kappa_at_worst(evidence, minimum, steps), evidence.without_uneven_revisions
-    is_met = check.status == "trusted"
-    if is_met and even and _kappa_at_worst(even, minimum, steps).status != "trusted":
+    check = _kappa_at_worst(evidence, minimum, steps)
+    evens = evidence.without_uneven_revisions if check.status == "trusted" else []
+    if evens and all(_kappa_at_worst(even, minimum, steps).status != "trusted" for even in evens):
         check = flattered(check, steps)
     return on_settled_policy(check, evidence, steps)
 

@@ -7,7 +7,7 @@ from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.study.evidence import agreement_of
-from mlflow_judgekit.study.revisions import evenly_revised
+from mlflow_judgekit.study.revisions import unflattering_tables
 from mlflow_judgekit.study.second_look import doubtful_rows, second_look
 from mlflow_judgekit.tracking.formats import EarlierLabels
 
@@ -67,10 +67,11 @@ def trial(rng, truth, runs, deference):
         "true": replace(first, cases=right),
         "first": first,
         "revised": revised,
-        "thinned": evenly_revised(revised, revisions)[0],
+        "thinned": next(iter(unflattering_tables(revised, revisions)), revised),
     }
     figures = {name: agreement_of(table) for name, table in tables.items()}
     is_trusted = {name: one.kappa_low > MINIMUM for name, one in figures.items()}
+    is_trusted["thinned"] |= is_trusted["first"]
     is_trusted["thinned"] &= is_trusted["revised"]
     return {
         name: (

@@ -1,5 +1,6 @@
 """When two cases are copies, and which cases form one group."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -84,7 +85,16 @@ def test_no_session_is_split_and_the_order_does_not_matter(turns):
         assert len(own) <= 1
 
 
-def test_a_ruling_outranks_a_second_look_which_outranks_the_votes():
+@pytest.mark.parametrize(
+    ("votes", "counts", "is_disputed"),
+    [("", "fail", False), ("pass", "fail", False), ("pass pass", "pass", True)],
+)
+def test_a_second_look_overturns_one_reviewer_but_not_two(votes, counts, is_disputed):
+    case = Case("c", labels=(*map(Label, votes.split()), Label("fail", kind=SECOND_LOOK)))
+    assert (case.vote(PASS_FAIL), case.is_disputed(PASS_FAIL)) == (counts, is_disputed)
+
+
+def test_a_ruling_outranks_a_second_look_which_wins_a_tie():
     votes = (
         Label("pass", "Fine.", "abe"),
         Label("fail", "Curt.", "mori"),

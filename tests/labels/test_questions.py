@@ -164,7 +164,8 @@ def test_review_takes_a_rubric_or_one_of_its_criteria(experiment, one_call):
     ui = OpenSource(experiment)
     jk.review("faq_relevance", n=1)
     assert list(ui.shown("faq_relevance")) == ["faq_relevance"]
-    assert jk.review("faq").n == 2
+    queued = jk.review("faq")
+    assert (queued.n, queued.name) == (2, "faq")
     assert list(ui.shown("faq")) == NAMES
     assert "2: only the topic is shared" in ui.shown("faq")["faq_relevance"]
 

@@ -4,6 +4,7 @@ import uuid
 
 import mlflow
 import pytest
+from mlflow.genai import scorer
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.labels.loading import NO_SPANS
@@ -105,3 +106,16 @@ def test_traces_left_without_spans_are_counted_and_then_finished(store, monkeypa
     assert causes(jk.load_labels("tone")) == {NO_SPANS[0]: 2}
     jk.import_labels(cases(3), "tone")
     assert substance(jk.load_labels("tone")) == substance(jk.read_labels(cases(3)))
+
+
+@pytest.mark.parametrize("store", ["sqlite", "server"], indirect=True)
+def test_the_pool_that_score_chose_among_is_found_again(store):
+    @scorer
+    def tone(outputs):
+        return int(outputs[1:]) % 2 == 0
+
+    # The oldest two are not scored, so a pool that was only guessed at would seem half labelled.
+    ids = [case.id for case in jk.import_labels(cases(6, label=None), "tone").examples[2:]]
+    assert jk.score(tone, [mlflow.get_trace(key) for key in ids]).review == 2
+    labelled = jk.import_labels([{"trace_id": key, "label": "pass"} for key in ids], "tone")
+    assert [case.picked for case in labelled] == ["random"] * 4

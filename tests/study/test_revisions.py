@@ -85,7 +85,7 @@ def test_a_second_look_counts_as_far_as_it_covers_the_labels_that_the_judge_agre
     most = gate([*LABELS[:4], *looked_at(LABELS[4:])])
     assert most.passed
     whole = gate(looked_at(LABELS))
-    assert whole.evaluation.evidence.without_uneven_revisions is None
+    assert whole.evaluation.evidence.without_uneven_revisions == []
     assert (whole.evaluation.revised, list(whole.evaluation.second_look)) == (14, [])
 
 
@@ -105,6 +105,37 @@ def test_rulings_on_all_disputes_count_in_full():
     disputes = list(map(disputed, LABELS[34:]))
     evaluate([*LABELS[:34], *disputes])
     assert gate([*LABELS[:34], *looked_at(disputes, RULING)]).passed
+
+
+def test_an_honest_second_look_costs_no_trust_that_both_sets_of_labels_give():
+    labels = examples(60, wrong=6)
+    assert gate(labels).passed
+    # It finds three mistakes among the six disputed labels, and two among six of the others.
+    turned = [
+        replace(c, labels=(*c.labels, Label(OTHER[verdict_on(c)], kind=SECOND_LOOK)))
+        for c in [*labels[:2], *labels[63:]]
+    ]
+    result = gate([*turned, *looked_at(labels[2:6]), *labels[6:60], *looked_at(labels[60:63])])
+    thinned, first = result.evaluation.evidence.without_uneven_revisions
+    assert thinned.figures.decisive[1] < 0.6 < first.figures.decisive[1]
+    assert result.passed
+
+
+def test_disputes_that_a_judge_prompted_do_not_count_in_full_once_ruled_on():
+    twice = [replace(c, labels=(*c.labels, replace(c.labels[0], reviewer="b"))) for c in LABELS]
+    first = evaluate(twice)
+    challenged = [*twice[:40], *looked_at(twice[40:])]
+    second = evaluate(challenged)
+    assert (second.kappa, len(second.consensus.disputes)) == (first.kappa, 14)
+    ruled = looked_at(challenged[40:], RULING)
+    assert gate([*twice[:40], *ruled]).status == "inconclusive"
+    assert gate([*looked_at(twice[:40]), *ruled]).passed
+
+
+def test_rulings_after_a_second_look_at_every_label_count_in_full():
+    twice = [replace(c, labels=(*c.labels, replace(c.labels[0], reviewer="b"))) for c in LABELS]
+    evaluate(looked_at(twice))
+    assert gate([*looked_at(twice[:40]), *looked_at(looked_at(twice[40:]), RULING)]).passed
 
 
 def test_revisions_that_count_against_the_judge_always_count():

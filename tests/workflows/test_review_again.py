@@ -219,3 +219,55 @@ def test_a_draw_between_two_judges_goes_on_after_its_queue_is_deleted(endpoint):
     again = jk.review("tone", pick="disagree", judges=pair, n=2)
     assert (ids_of(again), again.calls) == (unanswered, 0)
     assert not set(ids_of(jk.review("tone", pick="disagree", judges=pair))) & set(ids_of(first))
+
+
+@pytest.mark.parametrize("text", [{}, {"outputs": "a0"}, {"inputs": "q0", "outputs": "a0"}])
+def test_a_ruling_finds_its_case_by_id_with_any_part_of_its_text(text):
+    jk.import_labels(disputed(2), "tone")
+    jk.import_labels([{"id": "c0", "outputs": "Another file's.", "label": "pass"}], "style")
+    rows = [{"id": "c0", **text, "ruling": "fail", "reason": "Rude."}]
+    assert jk.import_labels(rows, "tone").traces_added == 0
+    ruled, _ = jk.load_labels("tone")
+    assert (ruled.vote(PASS_FAIL), ruled.reason(PASS_FAIL)) == ("fail", "Rude.\nIt is curt.")
+
+
+def test_a_ruling_whose_id_names_no_case_or_several_is_refused():
+    jk.import_labels([*cases(1), *cases(1, outputs="Other.")], "tone")
+    for case_id, problem in {"c0": "Several stored cases", "c9": "No imported reply"}.items():
+        with pytest.raises(jk.InputError, match=problem):
+            jk.import_labels([{"id": case_id, "ruling": "fail"}], "tone")
+    with pytest.raises(jk.InputError, match="no column 'outputs'"):
+        jk.import_labels([{"No.": "c0", "ruling": "fail"}], "tone")
+
+
+def test_a_label_that_contradicts_an_earlier_ruling_is_reported():
+    (case,) = jk.import_labels(cases(1, ruling="fail"), "tone")
+    assert not jk.load_labels("tone").skipped
+    feedback(case.id, True)
+    (skip,) = jk.load_labels("tone").skipped
+    assert (skip.count, "'tone: ruling'" in skip.remedy) == (1, True)
+
+
+def test_a_second_look_against_two_reviewers_goes_to_a_ruling():
+    (case,) = jk.import_labels([*cases(1, reviewer="abe"), *cases(1, reviewer="mori")], "tone")
+    feedback(case.id, False, "No apology.", name="tone: second look")
+    assert jk.load_labels("tone")[0].vote(PASS_FAIL) == "pass"
+    assert "No apology." in str(jk.review("tone", pick="conflicts"))
+
+
+def test_exports_of_anonymous_corrections_add_no_second_vote(experiment):
+    corrected, looked_at = jk.import_labels(cases(2), "tone")
+    feedback(corrected.id, False)
+    feedback(looked_at.id, True, name="tone: second look", by="default")
+    jk.export_labels("tone", "old.csv")
+    feedback(corrected.id, True, by="default")
+    feedback(looked_at.id, False)
+    jk.export_labels("tone", "new.csv")
+    again = jk.import_labels("new.csv", "tone")
+    assert (again.labels_added, again.labels_changed, again.skipped) == (0, 0, ())
+    mlflow.set_experiment(f"copy of {experiment}")
+    jk.import_labels("old.csv", "tone")
+    assert [case.vote(PASS_FAIL) for case in jk.import_labels("new.csv", "tone")] == [
+        "pass",
+        "fail",
+    ]

@@ -191,6 +191,10 @@ def _whole_column(search: Roles, by_session: bool) -> dict[str, str]:
 
 def _require_roles(search: Roles, needed: Sequence[str]) -> None:
     stand_ins = {"label": _LABEL_ROLES, "outputs": ("outputs", "trace_id", "conversation")}
+    has_own_id = "id" in search.found and "id" not in search.guessed
+    if has_own_id and "label" in needed and search.lacks("label"):
+        # A ruling may name an imported case by its id alone.
+        stand_ins["outputs"] += tuple(OUTRANKING.values())
     for role in needed:
         if search.found.keys() & stand_ins.get(role, (role,)):
             continue

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -19,7 +19,7 @@ from mlflow_judgekit.labels.files.handout import Handout, read_handout
 from mlflow_judgekit.labels.files.layout import Purpose, lay_out, open_table
 from mlflow_judgekit.labels.files.problems import Problems
 from mlflow_judgekit.labels.files.rows import Entry, settle_labels
-from mlflow_judgekit.labels.files.rulings import entries_in, outranking_labels
+from mlflow_judgekit.labels.files.rulings import entries_in, on_stored_cases, outranking_labels
 
 Need = Literal["label", "outputs", "inputs"]
 
@@ -64,12 +64,14 @@ def read_file(
     need: Need = "label",
     by_session: bool = False,
     finds_traces: Callable[[list[str]], bool] | None = None,
+    stored_cases: Callable[[], Iterable[Case]] | None = None,
     is_literal: bool = False,
 ) -> LabelFile:
     """Read a file or a DataFrame that must have the column `need`.
 
     Without a `name` it holds an app's answers. Its labels are then ignored, an id may have several
-    answers, and an empty answer is kept. `Purpose` explains the other parameters.
+    answers, and an empty answer is kept. `stored_cases` loads the cases that a ruling may name by
+    their id alone. `Purpose` explains the other parameters.
     """
     needed = ("label", "outputs") if need == "label" else (need,)
     purpose = Purpose(name, needed, by_session, finds_traces=finds_traces, is_literal=is_literal)
@@ -88,6 +90,8 @@ def read_file(
     problems = Problems(table.source, columns.roles)
     read = [entry for row in table.rows for entry in entries_in(row, columns, problems)]
     entries = as_conversations(read, problems)
+    if stored_cases and "id" not in columns.guessed:
+        entries = on_stored_cases(entries, stored_cases, problems)
     skips: Counter[Skip] = Counter()
     finder = CaseFinder(trusts_ids="id" not in columns.guessed)
     if name is None:
@@ -145,6 +149,9 @@ def _group(
             groups.setdefault(digest(key), []).append(entry)
         elif entry.label is None:
             skips[_EMPTY_ROW] += 1
+        elif entry.kind != VOTE and entry.case_id and "outputs" not in problems.roles:
+            problem = Message("No imported reply has this id. Correct it, or give the row's text.")
+            problems.add_role(entry, "id", problem)
         else:
             problem = Message("It is empty. Give the text that was labelled.")
             is_whole = "conversation" in problems.roles

@@ -1,9 +1,10 @@
 """Rulings and second looks in a file, where each kind has a column beside the label's."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from mlflow_judgekit.core.case import Label
+from mlflow_judgekit.core.case import VOTE, Case, Label
 from mlflow_judgekit.core.direction import said
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.labels.cells import is_blank
@@ -22,6 +23,38 @@ def entries_in(row: Row, columns: Columns, problems: Problems) -> list[Entry]:
             others.append(replace(read_entry(row, as_label, problems), kind=kind))
     first, *rest = others if others and vote.label is None else [vote, *others]
     return [first, *map(_unsigned, rest)]
+
+
+def on_stored_cases(
+    entries: list[Entry], stored: Callable[[], Iterable[Case]], problems: Problems
+) -> list[Entry]:
+    """Put each ruling whose row lacks the question or the reply on the stored case with its id."""
+    with_reply = [entry for entry in entries if entry.outputs is not None]
+    in_full = {e.case_id for e in with_reply if e.kind == VOTE or e.inputs is not None}
+
+    def is_partial(entry: Entry) -> bool:
+        is_by_id = entry.case_id and not (entry.trace_id or entry.turns or entry.case_id in in_full)
+        return bool(is_by_id and entry.kind != VOTE)
+
+    if not any(map(is_partial, entries)):
+        return entries
+    by_id = defaultdict(list)
+    for case in stored():
+        if not case.turns:
+            by_id[case.case_id].append(case)
+    return [_on_its_case(e, by_id[e.case_id], problems) if is_partial(e) else e for e in entries]
+
+
+def _on_its_case(entry: Entry, with_its_id: Sequence[Case], problems: Problems) -> Entry:
+    meant = [
+        case
+        for case in with_its_id
+        if entry.outputs in (None, case.outputs) and entry.inputs in (None, case.inputs)
+    ]
+    if len(meant) > 1:
+        problem = Message("Several stored cases have this id. Add a column with the trace_id.")
+        problems.add_role(entry, "id", problem)
+    return replace(entry, trace_id=meant[0].trace_id) if meant else entry
 
 
 def _unsigned(entry: Entry) -> Entry:

@@ -79,9 +79,9 @@ def with_draws(
         fixed_traces=changes_in(table, 1, fixed, traces_in),
         broken_traces=changes_in(table, 1, broken, traces_in),
     )
-    if decision != "inconclusive" and (even := evidence.without_uneven_revisions):
-        fair = with_draws(comparison, even, draws, answers, None)
-        result = unless_flattered(result, fair)
+    if decision != "inconclusive" and (evens := evidence.without_uneven_revisions):
+        fair = [with_draws(comparison, even, draws, answers, None) for even in evens]
+        result = unless_flattered(result, *fair)
     return summarised(result)
 
 

@@ -44,8 +44,8 @@ def compare_judges(evidence: Evidence, traces_in: str | None) -> list[JudgeCompa
         compare_columns(table) if table.cases else [_nothing_to_compare(evidence)] * len(candidates)
     )
     results = [_decided(r, evidence, column) for column, r in zip(candidates, results, strict=True)]
-    if even := evidence.without_uneven_revisions:
-        results = list(map(unless_flattered, results, compare_columns(even.table)))
+    if fair := [compare_columns(even.table) for even in evidence.without_uneven_revisions]:
+        results = list(map(unless_flattered, results, *fair))
     return [
         JudgeComparison(
             **vars(result),
@@ -74,9 +74,9 @@ def withheld(result: AnyComparison, reason: str, **changes: Any) -> AnyCompariso
     return replace(result, decision="inconclusive", reason=reason, summary=summary, **changes)
 
 
-def unless_flattered(result: AnyComparison, fair: stats.Comparison) -> AnyComparison:
-    """Withhold a decision that `fair`, the same test without uneven revisions, does not reach."""
-    if result.decision in ("inconclusive", fair.decision):
+def unless_flattered(result: AnyComparison, *fair: stats.Comparison) -> AnyComparison:
+    """Withhold a decision that none of `fair`, the same test without uneven revisions, reaches."""
+    if result.decision in ("inconclusive", *(each.decision for each in fair)):
         return result
     return withheld(result, joined(result.reason, UNEVEN_REVISIONS))
 

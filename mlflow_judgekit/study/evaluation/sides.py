@@ -23,7 +23,6 @@ from mlflow_judgekit.study.evaluation.run import evaluate_each
 from mlflow_judgekit.study.evidence import NOT_SHARED
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.label_history import LabelHistory
-from mlflow_judgekit.study.recorded.labelled import with_picks_of
 from mlflow_judgekit.study.reviewers import shared_votes
 from mlflow_judgekit.study.sample import Sample, labels_on
 from mlflow_judgekit.study.steps import on_labels, take_labels_of
@@ -152,8 +151,6 @@ def _relabelled(
     sample = Sample.on(scale, labels, evaluation.judge.name)
     column = evaluation.table.column_on(sample.cases)
     cases = [case for case in sample.cases if case.id in column.verdicts]
-    if evaluation.usage.recorded:
-        cases = with_picks_of(evaluation.table.cases, cases)
     if not cases:
         raise InputError(
             "The evaluation of {judge} holds none of these traces. Pass the judge itself, to "

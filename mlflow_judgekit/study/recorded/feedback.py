@@ -9,9 +9,8 @@ from mlflow.entities import Feedback
 from mlflow_judgekit.calling.threads import verdict_in
 from mlflow_judgekit.core import missing
 from mlflow_judgekit.core.verdict import Verdict
-from mlflow_judgekit.labels.assessments import SCORER_DIGEST, SCORER_VERSION, is_from_a_scorer
+from mlflow_judgekit.labels.assessments import SCORER_DIGEST, SCORER_VERSION, is_verdict
 from mlflow_judgekit.tracking.location import on_databricks
-from mlflow_judgekit.tracking.pruning import SOURCE_ID, SOURCE_RUN_ID
 
 # Further keys of MLflow's in a feedback's metadata.
 _SCORER = "mlflow.assessment.scorerName"
@@ -47,23 +46,8 @@ class Provenance:
 
 def given_by_a_judge(assessments: Iterable[Any], name: str) -> list[Feedback]:
     """Return the judges' feedback of this name, oldest first, with any that people overrode."""
-    named = (found for found in assessments if found.name == name and _is_verdict(found))
+    named = (found for found in assessments if found.name == name and is_verdict(found))
     return sorted(named, key=lambda found: found.create_time_ms or 0)
-
-
-def _is_verdict(found: Any) -> bool:
-    # An override copies the metadata of the verdict that it corrects, and may have any source.
-    if not isinstance(found, Feedback) or found.overrides or found.source.source_id == SOURCE_ID:
-        return False
-    if found.source.source_type != "CODE":
-        return bool(found.source.source_type == "LLM_JUDGE")
-    # A label that a script logged is CODE too, but it names no scorer and comes from no run.
-    return is_from_a_scorer(found) or found.source.source_id == found.name
-
-
-def run_of(feedback: Feedback) -> str | None:
-    """Monitoring has no run. SQL stores leave `run_id` empty, so it is read from the metadata."""
-    return (feedback.metadata or {}).get(SOURCE_RUN_ID)
 
 
 def provenance_of(feedback: Feedback, experiment_id: str) -> Provenance:

@@ -19,6 +19,7 @@ from mlflow_judgekit.labels.assessments import (
     is_human,
     on_reply,
     reply_info,
+    run_of,
     session_info,
 )
 from mlflow_judgekit.labels.chunks import CHUNK_INDEX
@@ -26,7 +27,6 @@ from mlflow_judgekit.labels.sessions import turns_by_session, turns_seen
 from mlflow_judgekit.study.recorded.feedback import (
     given_by_a_judge,
     no_verdict,
-    run_of,
     verdict_of,
 )
 from mlflow_judgekit.study.recorded.versions import Namesakes, Version
@@ -94,10 +94,6 @@ class Recording:
             cause = Message("traces with only one recorded verdict of {name!r}", name=self.name)
             return cause, Message("Run mlflow.genai.evaluate on them again, or drop --recorded.")
         return found.why_not
-
-    def has_verdict_on(self, info: TraceInfo) -> bool:
-        """Tell whether the trace holds a verdict of this judge, on a reply or on its session."""
-        return bool(self._among(info.assessments).own)
 
     def verdicts(self, case: Case, most: int) -> list[Verdict]:
         """Return the latest verdicts on the case, oldest first."""

@@ -18,13 +18,12 @@ from mlflow_judgekit.judges.built_in import is_built_in, prompt_recorded_as
 from mlflow_judgekit.judges.identity import bytecode_digest, identify
 from mlflow_judgekit.judges.parts import parts_of
 from mlflow_judgekit.judges.registry import judge_versions
-from mlflow_judgekit.labels.assessments import label_hints
+from mlflow_judgekit.labels.assessments import label_hints, run_of
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.study.recorded.feedback import (
     Provenance,
     given_by_a_judge,
     provenance_of,
-    run_of,
 )
 from mlflow_judgekit.tracking import compat
 from mlflow_judgekit.tracking.spans import SESSION

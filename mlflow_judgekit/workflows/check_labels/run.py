@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from mlflow_judgekit import stats
-from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case
+from mlflow_judgekit.core.case import CONFIRMATION, CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.digest import wording
 from mlflow_judgekit.core.direction import directed
 from mlflow_judgekit.core.keywords import with_language
@@ -75,7 +75,7 @@ def check_labels(
         name=found.name,
         n=len(decided),
         unlabelled=found.unlabelled,
-        hand_picked=sum(case.picked not in (RANDOM, CORRECTION) for case in decided),
+        hand_picked=sum(case.picked not in (RANDOM, CORRECTION, CONFIRMATION) for case in decided),
         corrections=found.corrections,
         scale=scale,
         balance={value: counts[value] for value in scale.classes if counts[value] or is_short},

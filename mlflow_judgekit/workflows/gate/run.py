@@ -199,9 +199,9 @@ def _against_baseline(
             trust.baseline_check(each, name, margin, steps).status != "trusted" for each in at_worst
         ):
             check = trust.overturned(check, evidence, steps)
-    if check.status == "trusted" and (even := evidence.without_uneven_revisions):
-        (fair,) = compare_judges(even, None)
-        if trust.baseline_check(fair, name, margin, steps).status != "trusted":
+    if check.status == "trusted" and (evens := evidence.without_uneven_revisions):
+        fair = (compare_judges(even, None)[0] for even in evens)
+        if all(trust.baseline_check(one, name, margin, steps).status != "trusted" for one in fair):
             check = trust.flattered(check, steps)
     # Unsettled labels do not excuse a judge that is shown to be worse on the same ones.
     if check.status == "inconclusive":

@@ -50,7 +50,7 @@ def contested(cases: Iterable[Case], scale: Scale) -> list[Pick]:
     picks = []
     for case in cases:
         if case.is_disputed(scale):
-            votes = _usable(scale.read(label.value) for label in case.votes)
+            votes = _usable(scale.read(label.value) for label in case.labels)
             why = Message("Reviewers said {votes}.", votes=_spell(votes))
             picks.append(
                 Pick(case.read_on(scale), why, _dissent(votes) + (case.vote(scale) is None))

@@ -25,7 +25,7 @@ class ReviewItem(Record):
     outputs: Any
     # Set if the whole conversation is to be labelled.
     session: str | None = None
-    # For a dispute: each reviewer's vote and reason.
+    # For a dispute: each reviewer's vote and reason, and any second look.
     votes: tuple[Label, ...] = ()
 
     @classmethod
@@ -39,7 +39,7 @@ class ReviewItem(Record):
             reply=case.reply,
             outputs=case.outputs,
             session=case.session if case.turns else None,
-            votes=case.votes if how == CONFLICTS else (),
+            votes=case.labels if how == CONFLICTS else (),
         )
 
 
@@ -47,6 +47,7 @@ class ReviewItem(Record):
 class Review(Result):
     """The traces that were put before people."""
 
+    # The labels' name, or a rubric's.
     name: str
     pick: str
     # The name of the feedback that people are asked for. A ruling and a second look have their own.

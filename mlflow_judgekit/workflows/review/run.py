@@ -22,7 +22,6 @@ from mlflow_judgekit.study.asking import criteria_of_rubric, latest_version, sca
 from mlflow_judgekit.study.draws import RUN_KIND
 from mlflow_judgekit.study.job import Job
 from mlflow_judgekit.study.plan import with_dry_run
-from mlflow_judgekit.study.recorded.labelled import confirmed
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.tracking.links import queue_url
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
@@ -125,6 +124,7 @@ def review(
     with store_errors():
         store = TraceStore(active_experiment_id())
         # A rubric's queue asks for every criterion, and its traces are drawn for the first.
+        given_name = name
         name, *also = (criteria_of_rubric(store, name) if pick == RANDOM else []) or [name]
         sight = sight_of(name, sides)
         scale = scale_to_ask_on(store, name, classes, passing, sides.judges, sides.evaluations)
@@ -140,8 +140,6 @@ def review(
         # This also finds out, before any call, whether the store has review queues.
         waiting = Waiting(store, stored_name(name, kind), queue)
         search = replace(search, is_waiting=waiting.is_anywhere)
-        if recordings and pick == RANDOM:
-            search = replace(search, confirmed=confirmed(recordings, sides.judges[0], name, scale))
         shown = [judge.scorer for judge in latest_version(name) or sides.judges[:1]]
         target = _Queue(
             search, waiting, pick, kind, queue, reviewers, grant_access, also, shown, recorded
@@ -153,7 +151,7 @@ def review(
             found = _find(search, pick, job, sides, n, pool, repeats)
             chosen = list(filter(target.lacks, found.picks))[:n]
             result = target.fill(replace(found, picks=chosen), job.calls)
-            return replace(result, evaluate=evaluating(name, sides.judges))
+            return replace(result, name=given_name, evaluate=evaluating(given_name, sides.judges))
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,6 @@ class Search:
     sessions: bool = False
     # Says whether a trace id still waits in a queue that asks the same question.
     is_waiting: Callable[[str], bool] = field(default=lambda trace_id: False)
-    # The ids of the traces whose label only confirms a recorded verdict, and so does not count.
-    confirmed: frozenset[str] = frozenset()
 
     def at_random(self, size: int) -> Found:
         drawn, total = self._draw(size, RANDOM)
@@ -123,7 +121,6 @@ class Search:
             pick,
             self.skips,
             is_waiting=self.is_waiting,
-            uncounted=self.confirmed,
             unanswered=self.unanswered,
         )
 

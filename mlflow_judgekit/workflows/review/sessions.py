@@ -5,6 +5,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import tally
 from mlflow_judgekit.labels.loading import find_labels
+from mlflow_judgekit.labels.queues import record_pick
 from mlflow_judgekit.labels.ranks import stored_name
 from mlflow_judgekit.labels.sampling import draw_order
 from mlflow_judgekit.labels.sessions import conversations_at, turns_by_session
@@ -39,7 +40,7 @@ def review_sessions(search: Search, pick: str, sides: Sides, n: int) -> Review:
         n=len(items),
         items=items,
         considered=found.considered,
-        promoted=0,
+        promoted=found.promoted,
         calls=0,
         skipped=tally(search.skips),
         experiment_id=search.store.experiment_id,
@@ -50,8 +51,13 @@ def review_sessions(search: Search, pick: str, sides: Sides, n: int) -> Review:
 
 def _at_random(search: Search, n: int) -> Found:
     store, name = search.store, search.name
-    labelled = {case.session for case in find_labels(store, name, Selection()) if case.turns}
-    sessions = {session for session in search.selected_sessions() if session not in labelled}
+    # Without the sessions whose labels do not count yet, it would be a sample of the others.
+    labels = find_labels(store, name, Selection())
+    counting = {case.session for case in labels if case.turns and case.picked == RANDOM}
+    sessions = search.selected_sessions() - counting
     drawn = sorted(sessions, key=lambda session: draw_order(name, RANDOM, session))[:n]
     cases = conversations_at(store, name, turns_by_session(store, drawn), search.skips)
-    return Found([Pick(case, Message("Drawn at random.")) for case in cases], len(sessions))
+    # The mark tells their labels from those of someone who came across a verdict.
+    record_pick(store, list(store.infos([str(c.trace_id) for c in cases]).values()), name, RANDOM)
+    picks = [Pick(case, Message("Drawn at random.")) for case in cases if not case.labels]
+    return Found(picks, len(sessions), promoted=len(cases) - len(picks))
