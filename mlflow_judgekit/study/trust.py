@@ -83,7 +83,8 @@ def flattered(check: Check, steps: NextSteps) -> Check:
         )
     else:
         remedy = Message(
-            "Have the other labels checked again too, with {review}. Or label new traces.",
+            "Have the other labels checked again too: run {review}, and answer its queue, until it "
+            "finds nothing more. Then every revision counts. Or label new traces.",
             review=steps.review(pick="second-look"),
         )
     return Check(check.name, "inconclusive", reason, remedy)
