@@ -68,7 +68,7 @@ REMEDIES = {
     OTHER: Message("Mend what the example's error names, then run it again."),
     UNRECORDED: Message("Evaluate the judge again to see the cause."),
     EDITED: Message("Override a verdict instead of editing it, which keeps both."),
-    SEVERAL_RETRIEVERS: Message("MLflow does not record which is which. Drop --recorded."),
+    SEVERAL_RETRIEVERS: Message("MLflow does not record which is which. Call the judge instead."),
 }
 _MAX_EXAMPLE = 300
 

@@ -98,6 +98,11 @@ def option(keyword: str, value: object = None) -> Step:
     return Step(shlex.join(_words(keyword, True if value is None else value)))
 
 
+def as_data() -> Step:
+    """Spell how to get a result's every figure and row."""
+    return Step("--json" if _is_terminal else "to_dict()")
+
+
 def register_step(judge: str | Expression | None = None, *, is_file: bool = True) -> Step:
     """Spell how to register a judge: by default any, and otherwise a file or an earlier version."""
     python = call("register_judge", judge or Expression("judge"))

@@ -8,6 +8,7 @@ from mlflow.entities import TraceInfo
 from mlflow_judgekit.core.case import CORRECTION, RANDOM, Case
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import tally
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.assessments import expectations_of
 from mlflow_judgekit.labels.files.reading import LabelFile, Need
 from mlflow_judgekit.labels.handouts import with_conversations
@@ -43,7 +44,10 @@ def named_traces(
                 "There is no trace {id!r:.100}. Check the id and MLFLOW_TRACKING_URI.", id=key
             )
             if row.first.outputs is not None:
-                remedy = Message("To store the file's own text instead, give --trace-id none.")
+                remedy = Message(
+                    "To store the file's own text instead, give {none}.",
+                    none=option("trace_id", "none"),
+                )
                 problem, file.problems.option = joined(problem, remedy), "trace_id"
         file.problems.add_role(row.first, "trace_id", problem)
     file.problems.refuse_any()

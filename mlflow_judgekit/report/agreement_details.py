@@ -7,6 +7,7 @@ from mlflow_judgekit.core.scale import Value
 from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report.document import Cell, Note, Table
 from mlflow_judgekit.report.figures import estimate
+from mlflow_judgekit.report.steps import where_all_are
 from mlflow_judgekit.report.text import DASH, number, percent
 from mlflow_judgekit.stats import Agreement, Slice
 
@@ -148,7 +149,7 @@ def slices_table(slices: Sequence[Slice]) -> Table:
         (Message("Slice"), Message("Traces"), Message("Agreement"), kappa),
         rows,
         caption,
-        Message("They are all in slices (--json)."),
+        where_all_are(),
     )
 
 

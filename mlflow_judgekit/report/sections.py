@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from mlflow_judgekit.core import figure_messages
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.scale import Value
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.verdict import Usage
 from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import agreement_details
@@ -263,9 +264,10 @@ def votes(verdicts: Sequence[Value | None]) -> str:
 
 def reuse_sentence(reused: int) -> Message:
     return plural(
-        "{n:,} verdict from the last hour was reused; --fresh asks again.",
-        "{n:,} verdicts from the last hour were reused; --fresh asks again.",
+        "{n:,} verdict from the last hour was reused; {fresh} asks again.",
+        "{n:,} verdicts from the last hour were reused; {fresh} asks again.",
         n=reused,
+        fresh=option("fresh", True),
     )
 
 

@@ -1,11 +1,11 @@
 """The steps that go on from a result, on the same judge and the same labels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.step import Expression, NamedLabels, Step, is_terminal, step
+from mlflow_judgekit.core.step import Expression, NamedLabels, Step, as_data, is_terminal, step
 
 # The options that say how to read a judge, by the verbs that take them.
 READING_OPTIONS = {
@@ -82,6 +82,10 @@ class NextSteps:
         source = None if self.labels_name == self.judge_name else self.labels_name
         return NamedLabels(source, self.labels_name, self.selecting)
 
+    def on_another_day(self) -> "NextSteps":
+        """Name stored labels by their name, since an object of them lacks those added later."""
+        return replace(self, are_object=self.are_object and not self.are_stored)
+
     def review(self, **options: Any) -> Step:
         filters = dict(self.selecting) if self.are_stored else {}
         if "pick" in options:
@@ -99,9 +103,6 @@ class NextSteps:
             return Message("Add more labelled cases to your table, chosen at random.")
         if self.can_draw:
             return Message("Label more traces at random with {review}.", review=self.review())
-        return self.nothing_to_draw()
-
-    def nothing_to_draw(self) -> Message:
         return Message(
             "No unlabelled trace is left to draw, so log more of your app's traces, or import "
             "more cases."
@@ -126,3 +127,8 @@ class NextSteps:
                 "Check that it stays so, in CI or on a schedule, with {gate}.", gate=gate
             )
         return Message("Evaluate it again as new labels come in.")
+
+
+def where_all_are() -> Message:
+    """Say where to find the rows that a report leaves out."""
+    return Message("{data} gives them all.", data=as_data())

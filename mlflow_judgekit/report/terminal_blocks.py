@@ -1,12 +1,13 @@
 """Each kind of block in a terminal. Text reaches rich only as `Text`, never as markup."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rich import box
 from rich import table as rich_table
 from rich.cells import cell_len
-from rich.console import RenderableType
+from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.style import Style
 from rich.text import Text
@@ -42,6 +43,8 @@ from mlflow_judgekit.report.text import (
 )
 from mlflow_judgekit.report.wrapping import Prose, narrowest
 
+# A step in a sentence, with the punctuation after it. A filter may hold backticks of its own.
+_STEP = re.compile(r"(`(?:judgekit |jk\.)(?:[^`]|(?<=\.)`[^`]*`)*`)[.,。、]? ?")
 _TONES = {"good": "green", "bad": "red", "unsure": "yellow", "neutral": ""}
 _SIGNS = {"+": "green", "-": "red", " ": "dim"}
 # A whole table holds at most this many. Cards count their markup too, and get twice as many.
@@ -80,12 +83,12 @@ def sizes_of(block: Block) -> range:
 def parts_of(block: Block, width: int, size: int | None = None) -> Iterator[RenderableType]:
     """Yield a block's parts: all of it, or one of its `sizes_of` for one screen."""
     if isinstance(block, Headline):
-        yield from _headline(block)
+        yield from _headline(block, width)
         return
     if isinstance(block, Note):
         url = address(block.link) if block.link else None
         words = joined(block.text, block.link.text) if block.link else block.text
-        yield text_of(f"{str(words).strip()}{':' if url else ''}")
+        yield from _with_whole_steps(text_of(f"{str(words).strip()}{':' if url else ''}"), width)
         if url:
             yield text_of(f"  {url}", "blue", whole=True)
         return
@@ -112,15 +115,32 @@ def text_of(text: str, style: str | Style = "", *, whole: bool = False) -> Text:
     return Prose(printable(text), style, overflow="fold", no_wrap=whole)
 
 
-def _headline(block: Headline) -> Iterator[Text]:
+def _headline(block: Headline, width: int) -> Iterator[Text]:
     stressed = f"bold {_TONES[block.tone]}".strip()
     if block.answer:
         yield text_of(block.answer, stressed)
     yield text_of(block.text, "" if block.answer else stressed)
     if block.next_step:
-        yield text_of("").append(str(phrases.NEXT), "bold").append(printable(f" {block.next_step}"))
+        advice = (
+            text_of("").append(str(phrases.NEXT), "bold").append(printable(f" {block.next_step}"))
+        )
+        yield from _with_whole_steps(advice, width)
     if block.command:
         yield text_of(f"  {block.command}", whole=True)
+
+
+def _with_whole_steps(text: Text, width: int) -> Iterator[Text]:
+    """Give a step a line of its own if wrapping would break it, so that it can be copied."""
+    lines = [line.plain for line in text.wrap(Console(width=width), width)] if "`" in text else []
+    steps = _STEP.finditer(text.plain) if len(lines) > 1 else ()
+    broken = next((step for step in steps if not any(step[1] in line for line in lines)), None)
+    if broken is None:
+        yield text
+        return
+    before, after = text[: broken.start()], text[broken.end() :]
+    yield from [before] if before else []
+    yield text_of(f"  {broken[0]}", whole=True)
+    yield from _with_whole_steps(after, width) if after else []
 
 
 def _lines(block: Code | Diff, *, changes_only: bool) -> list[Text]:

@@ -110,15 +110,25 @@ class PairSteps:
     def compare(self) -> Step | None:
         if self.alignment:
             return step("compare", self.alignment)
-        # An object of stored labels would lack those that are added meanwhile.
-        steps = self.on_labels
-        labels = replace(steps, are_object=steps.are_object and not steps.are_stored).labels()
+        steps = self.on_labels.on_another_day()
+        labels = steps.labels()
         if not (judges := self._arguments()) or labels is None:
             return None
         return steps.spelled("compare", *judges, labels=labels)
 
     def is_in_service(self, side: int) -> bool:
         return self.in_service is not None and self.judges[side].version == self.in_service
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a third version has taken the baseline's place in service."""
+        versions = [judge.version for judge in self.judges]
+        return bool(self.in_service and versions[0] and self.in_service not in versions)
+
+    def against_service(self, side: int) -> Step | None:
+        """Return the step that compares one of the two with the version in service."""
+        current = Reference(text=f"{self.judges[0].name}@{self.in_service}")
+        return replace(self, references=[current, self.references[side]], alignment=None).compare()
 
     def register(self, side: int) -> Step | None:
         """Return the step that puts a judge into service in place of the other one."""

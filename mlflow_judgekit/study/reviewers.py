@@ -11,7 +11,7 @@ from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import Scale, Value
 from mlflow_judgekit.report.document import Block, Headline, Note
 from mlflow_judgekit.report.rows import Rows
-from mlflow_judgekit.report.steps import NextSteps
+from mlflow_judgekit.report.steps import NextSteps, where_all_are
 from mlflow_judgekit.stats.reviewers import agree_poorly, standing_apart
 from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.listing import ListedCase, listed
@@ -170,6 +170,6 @@ def dispute_cards(consensus: Consensus, rule: Message, *, minor: bool = False) -
         Message("Reviewers in conflict ({n:,})", n=len(disputes)),
         [cards.case_card(case, *cards.label_opinions(case.labels)) for case in disputes],
         joined(rule, meanwhile if ties else Message("Until then the majority counts.")),
-        Message("--json gives them all."),
+        where_all_are(),
         minor=minor,
     )

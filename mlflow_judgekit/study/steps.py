@@ -142,7 +142,9 @@ def steps_from_names(judge: JudgeInfo, labels_name: str, *, are_stored: bool) ->
 
 
 def as_of_today(steps: NextSteps, judge: JudgeInfo) -> NextSteps:
-    """Mend stored steps, since a judge's bare name may have passed to a later version."""
+    """Mend stored steps. Traces may have come since, and the bare name may mean a later version."""
+    if not steps.can_draw:
+        steps = replace(steps, can_draw=has_unlabelled(steps.labels_name, steps.selecting))
     if judge.version and steps.judge.text == judge.name:
         return replace(steps, judge=registered_reference(judge))
     return steps

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 import mlflow_judgekit
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.step import NamedLabels, in_terminal, option, step
+from mlflow_judgekit.report.document import Document, Headline, Note
+from mlflow_judgekit.report.terminal import to_text
 
 
 @given(st.text(min_size=1), st.text(min_size=1))
@@ -68,3 +70,14 @@ def test_no_template_holds_a_command_or_a_call():
                 texts = [each.value for each in node.args if isinstance(each, ast.Constant)]
                 found += [(path.name, text) for text in texts if command.search(str(text))]
     assert found == []
+
+
+@pytest.mark.parametrize("width", [30, 50, 80, 200])
+def test_a_terminal_never_breaks_a_step_across_lines(width):
+    labels = NamedLabels(None, "返金 方針", {"filter_string": "tags.`a b` = 'c d'"})
+    with in_terminal():
+        steps = step("review", "返金 方針", n=20), step("align", "返金 方針", labels=labels)
+    advice = Message("Label more with {one}. Or else try {other}.", one=steps[0], other=steps[1])
+    text = to_text(Document("", [Headline("Unsure.", "unsure", advice), Note(advice)]), width)
+    assert [text.count(f"{each}") for each in steps] == [2, 2]
+    assert "".join(text.split()).count("".join(advice.split())) == 2

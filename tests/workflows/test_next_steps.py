@@ -248,6 +248,16 @@ def test_a_better_version_in_service_needs_no_step(reader):
     assert compare(reader, "refund@2", "refund@1").advice == "Keep refund v2."
 
 
+def test_a_third_version_in_service_is_not_replaced_unseen(reader):
+    registered(shop.judge(), shop.judge(shop.SHIPPING), shop.judge("Be brief."))
+    shop.labels(*POOR)
+    page = compare(reader)
+    assert page.advice.startswith("Neither is the version in service, which is v3.")
+    page = reader.types(page.headline.command)
+    reader.types(page.headline.command)
+    assert shop.SHIPPING in in_service()
+
+
 def test_a_better_file_is_registered(reader):
     registered()
     judge_file("new.yaml", shop.SHIPPING)

@@ -349,7 +349,7 @@ def test_conversations_are_watched_but_cannot_be_queued(model):
         for c in graded.examples(right=24)
     ]
     jk.evaluate(judge, rows[:12], repeats=2)
-    with pytest.raises(jk.InputError, match="--sessions"):
+    with pytest.raises(jk.InputError, match="sessions=True"):
         jk.watch(judge, top_up=5)
     model.reverses = {0, 1, 2}
     result = jk.watch(judge, rows)

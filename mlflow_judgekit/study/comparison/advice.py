@@ -19,6 +19,8 @@ def advised(headline: Headline, result: JudgeComparison) -> Headline:
     if result.baseline_judge.digest == result.candidate_judge.digest:
         is_changed = result.decision != "inconclusive"
         return replace(headline, next_step=SAME_JUDGE if is_changed else "")
+    if steps.is_outdated:
+        return _neither_in_service(headline, result, steps)
     if result.decision == "better":
         headline = use(headline, result, CANDIDATE)
     elif result.decision == "worse":
@@ -54,6 +56,16 @@ def back_to_baseline(steps: PairSteps | None, old: str, new: str) -> tuple[Messa
         return Message("Keep {baseline}.", baseline=old), None
     step = Message("Go back to {old}, since {new} is the version in service.", old=old, new=new)
     return step, steps.register(BASELINE)
+
+
+def _neither_in_service(headline: Headline, result: JudgeComparison, steps: PairSteps) -> Headline:
+    step = Message(
+        "Neither is the version in service, which is v{version}. Compare with that before you "
+        "change it.",
+        version=steps.in_service,
+    )
+    leader = BASELINE if result.decision == "worse" else CANDIDATE
+    return replace(headline, next_step=step, command=steps.against_service(leader) or "")
 
 
 def _undecided(headline: Headline, result: JudgeComparison, steps: PairSteps) -> Headline:

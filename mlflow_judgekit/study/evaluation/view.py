@@ -12,6 +12,7 @@ from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.opening import with_answer
 from mlflow_judgekit.report.result import view
+from mlflow_judgekit.report.steps import where_all_are
 from mlflow_judgekit.study import blocks, cards
 from mlflow_judgekit.study.evaluation.label_notes import change_notes, second_look_table
 from mlflow_judgekit.study.evaluation.result import Evaluation
@@ -66,7 +67,7 @@ def _document(result: Evaluation) -> Document:
         *cards.disagreement_cards(
             Message("Differences on traces that were not drawn at random"),
             result.picked_disagreements,
-            Message("--json gives them all."),
+            where_all_are(),
             minor=True,
         ),
         *blocks.calibration_blocks(result.judge.label, result.calibration),

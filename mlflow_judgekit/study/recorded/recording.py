@@ -33,7 +33,7 @@ from mlflow_judgekit.study.recorded.versions import Namesakes, Version
 
 _NOT_A_TRACE = (
     Message("rows that are not traces, and so have no recorded verdict"),
-    Message("Use labels on the app's traces, or drop --recorded."),
+    Message("Use labels on the app's traces, or call the judge instead."),
 )
 _OTHER_TURNS = (
     Message("sessions that had other turns when the judge saw them than when they were labelled"),
@@ -92,7 +92,9 @@ class Recording:
         found = self._among(session_info(info).assessments if is_session else on_reply(info))
         if 0 < len(found.own) < least:
             cause = Message("traces with only one recorded verdict of {name!r}", name=self.name)
-            return cause, Message("Run mlflow.genai.evaluate on them again, or drop --recorded.")
+            return cause, Message(
+                "Run mlflow.genai.evaluate on them again, or call the judge instead."
+            )
         return found.why_not
 
     def verdicts(self, case: Case, most: int) -> list[Verdict]:

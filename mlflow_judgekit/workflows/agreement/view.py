@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table
 from mlflow_judgekit.report.opening import with_answer
 from mlflow_judgekit.report.result import view
+from mlflow_judgekit.report.steps import where_all_are
 from mlflow_judgekit.study.reviewers import apart_notes, dispute_cards, settle_first
 from mlflow_judgekit.workflows.agreement.result import (
     RecordedAgreement,
@@ -17,15 +19,17 @@ from mlflow_judgekit.workflows.agreement.result import (
 )
 
 _LISTED_TIES = 20
-_HOW_TO_RULE = Message("Put the final labels in one column, and give that as --human.")
 
 
 @view.register
 def _document(result: RecordedAgreement) -> Document:
+    rule = Message(
+        "Put the final labels in one column, and give that as {human}.", human=option("human")
+    )
     consensus, blocks = result.consensus, apart_notes(result.consensus)
     if consensus.needs_settling:
-        headline = settle_first(Headline("", "unsure"), consensus, _HOW_TO_RULE)
-        blocks = [headline, *blocks, *dispute_cards(consensus, _HOW_TO_RULE)]
+        headline = settle_first(Headline("", "unsure"), consensus, rule)
+        blocks = [headline, *blocks, *dispute_cards(consensus, rule)]
     for comparison in result.comparisons:
         names = comparison.baseline.name, comparison.candidate.name
         blocks.append(sections.comparison_headline(comparison, *names))
@@ -53,7 +57,7 @@ def _trace_table(title: Message, traces: Sequence[RecordedTrace]) -> list[Block]
         for trace in traces
     ]
     columns = Message("Row"), Message("Id"), Message("People"), Message("Judge")
-    return [Table(title, columns, rows, whole=Message("--json lists them all."))] if rows else []
+    return [Table(title, columns, rows, whole=where_all_are())] if rows else []
 
 
 def _off_scale(judge: RecordedJudge) -> list[Block]:
@@ -61,7 +65,8 @@ def _off_scale(judge: RecordedJudge) -> list[Block]:
     title = Message("Verdicts that are not on the scale")
     columns = Message("Verdict"), Message("Count"), Message("First row")
     caption = Message(
-        "These count as no verdict. The scale is {scale}; --classes sets another.",
+        "These count as no verdict. The scale is {scale}; {classes} sets another.",
+        classes=option("classes"),
         scale=judge.scale,
     )
     return (
@@ -88,8 +93,9 @@ def _left_out(result: RecordedAgreement) -> Iterator[Message]:
     if result.reused_ids:
         yield plural(
             "{n:,} row reused an id with other content, and counted as a separate trace. If it is "
-            "not one, name the reviewers' column with --reviewer, or add a 'repeat' column.",
+            "not one, name the reviewers' column with {reviewer}, or add a 'repeat' column.",
             "{n:,} rows reused an id with other content, and counted as separate traces. If they "
-            "are not, name the reviewers' column with --reviewer, or add a 'repeat' column.",
+            "are not, name the reviewers' column with {reviewer}, or add a 'repeat' column.",
             n=result.reused_ids,
+            reviewer=option("reviewer"),
         )

@@ -72,6 +72,8 @@ def _document(result: Alignment) -> Document:
 def _headline(result: Alignment) -> Headline:
     if result.recommendation == "keep":
         advice = Message("Keep {judge}.", judge=result.baseline.label)
+        if result.steps.is_outdated:
+            advice = Message("Do not adopt the new judge.")
         if not result.guidelines and any(skip.remedy == ANOTHER_WRITER for skip in result.skipped):
             cause = Message("The writer gave no guideline that could be tried.")
             return Headline(joined(advice, cause), "unsure", ANOTHER_WRITER)

@@ -1,6 +1,7 @@
 """What choosing a cascade shows."""
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import Step, call, option
 from mlflow_judgekit.report.document import Block, Document, Headline, IntervalFigure, Note, Table
 from mlflow_judgekit.report.figures import span
 from mlflow_judgekit.report.left_out import skipped_blocks
@@ -45,9 +46,10 @@ def _headline(result: CascadeFigures) -> Headline:
         next_step = Message("Label more traces, or try another cheap judge.")
         if result.labels_needed:
             next_step = plural(
-                "Label at least {n:,} more trace, or accept a larger --max-loss.",
-                "Label at least {n:,} more traces, or accept a larger --max-loss.",
+                "Label at least {n:,} more trace, or accept a larger {max_loss}.",
+                "Label at least {n:,} more traces, or accept a larger {max_loss}.",
                 n=result.labels_needed,
+                max_loss=option("max_loss"),
             )
         text = joined(Message("Everything is passed on to the strong judge."), result.reason)
         return Headline(text, "unsure", next_step)
@@ -75,7 +77,11 @@ def _headline(result: CascadeFigures) -> Headline:
         )
         confirm = Message("Before you rely on it, compare it with the strong judge on new labels.")
         return Headline(joined(text, doubt), "unsure", confirm)
-    return Headline(text, "good", Message("Save it, and evaluate it again as new labels come in."))
+    use = Message(
+        "Use it in Python as {cascade}, and evaluate it again as new labels come in.",
+        cascade=Step(call("load_cascade", result.run_id).code),
+    )
+    return Headline(text, "good", use)
 
 
 def _savings(result: CascadeFigures, threshold: float) -> list[Block]:

@@ -1,6 +1,7 @@
 """The report of `labels check`."""
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.labels.labelset import correction_blocks
 from mlflow_judgekit.report.document import Block, Card, Document, Headline, Link, Note, Table
@@ -94,7 +95,7 @@ def _findings(check: LabelCheck) -> list[Block]:
         (
             check.off_scale,
             Message("Labels that fit no scale ({n:,})", n=len(check.off_scale)),
-            Message("Correct them, or list every class with --classes."),
+            Message("Correct them, or list every class with {classes}.", classes=option("classes")),
         ),
         (
             check.labelled_both_ways,

@@ -14,7 +14,7 @@ def with_cost(headline: Headline, result: RankedPair) -> tuple[Headline, list[No
     if (side := _cheaper_and_near(result)) is None:
         return headline, []
     cheaper = result.judges[side].label
-    if result.decision == "inconclusive":
+    if result.decision == "inconclusive" and not (result.steps and result.steps.is_outdated):
         saving = Message(
             "{judge} costs less, and is shown to be within {margin:g} of the best kappa.",
             judge=cheaper,
@@ -22,7 +22,8 @@ def with_cost(headline: Headline, result: RankedPair) -> tuple[Headline, list[No
         )
         headline = replace(headline, text=joined(headline.text, saving), tone="good")
         return use(headline, result, side), []
-    if side == (result.decision == "better"):
+    if result.decision != ("better", "worse")[side]:
+        # Only a judge that the comparison advises against is worth offering as a saving.
         return headline, []
     trade = Message(
         "If cost matters more, {judge} is cheaper, and loses at most {loss:.2f} of kappa.",

@@ -101,6 +101,9 @@ def _headline(result: Ranking) -> d.Headline:
         return d.Headline(joined(text, poor), "bad", step)
     if len(within) == 1 or (within and all(judge.cost is not None for judge in within)):
         choice = result.cheapest or within[0].label
+        if any(judge.label == choice and is_poor(judge) for judge in within):
+            poor = Message("But it does not agree with people well enough to rely on.")
+            return d.Headline(joined(text, poor), "bad", result.judge_steps[choice].improve())
         step = Message("Read the slices and its evaluation, then use {judge}.", judge=choice)
         return d.Headline(text, "good", step)
     if within:

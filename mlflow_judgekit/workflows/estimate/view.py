@@ -65,7 +65,8 @@ def _method_note(result: Estimate) -> Note:
             review=result.steps.review(),
             option=option("random_sample", True),
         )
-        return Note(joined(method, result.assumption, advice))
+        can_draw = any(case.trace_id for case in result.table.cases)
+        return Note(joined(method, result.assumption, advice if can_draw else None))
     if not result.n and not result.missing:
         return Note(
             Message("Method: stratified. Every trace is labelled, so this is people's rate.")

@@ -1,11 +1,11 @@
 """The result of evaluating several judges in one go."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from mlflow_judgekit.core.missing import MissingVerdicts
-from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.core.verdict import Usage
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.rows import Rows
@@ -32,6 +32,8 @@ class JudgeSummary(Record):
     error_rate: float
     # What a gate with its default minimum says: "trusted", "not_trusted" or "inconclusive".
     status: str
+    # What to do about a judge that is not trusted.
+    remedy: str = field(metadata=UNLISTED)
     run_id: str
     url: str | None
 

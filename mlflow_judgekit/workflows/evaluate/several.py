@@ -67,6 +67,7 @@ def _summary(name: str, evaluation: Evaluation) -> JudgeSummary:
         agreement=figures.agreement if figures else None,
         error_rate=error_rate,
         status=trust.worst(checks).status,
+        remedy=trust.worst(checks).remedy,
         run_id=evaluation.run_id,
         url=evaluation.url,
     )

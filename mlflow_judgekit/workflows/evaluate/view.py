@@ -1,7 +1,7 @@
 """The summary of several judges' evaluations."""
 
 from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.report.document import Block, Document, Headline, Link, Table
+from mlflow_judgekit.report.document import Block, Document, Headline, Link, Table, Tone
 from mlflow_judgekit.report.figures import estimate
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
@@ -47,11 +47,12 @@ def _headline(result: Evaluations) -> Headline:
         return Headline(text, "good")
     weakest = min(others, key=lambda row: (row.status != "not_trusted", row.kappa or 0))
     step = Message(
-        "Start with {name}: its disagreements are in the run {run_id}.",
+        "Start with {name}: its report is in the run {run_id}.",
         name=weakest.name,
         run_id=weakest.run_id,
     )
-    return Headline(text, "bad" if weakest.status == "not_trusted" else "unsure", step)
+    tone: Tone = "bad" if weakest.status == "not_trusted" else "unsure"
+    return Headline(text, tone, joined(step, weakest.remedy))
 
 
 def _table(result: Evaluations) -> Table:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from mlflow_judgekit.core.record import UNLISTED, Record
+from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.core.verdict import Reported
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.rows import Rows
@@ -75,8 +76,8 @@ class History(Result):
     name: str
     evaluations: Rows[Entry]
     watches: Rows[PastWatch]
-    # Only then can a step name the judge.
-    is_registered: bool = field(default=True, metadata=UNLISTED)
+    # The step that evaluates the judge as it was last evaluated, if one can be spelled.
+    evaluate: Step | None = field(default=None, metadata=UNLISTED)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return one row for each evaluation."""

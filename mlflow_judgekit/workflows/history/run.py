@@ -1,18 +1,23 @@
 """Read a judge's evaluations from the tracker."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 
 from mlflow.entities import Run
 from mlflow.genai.scorers import Scorer
 
-from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.errors import InputError, JudgekitError
 from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.core.verdict import Reported
 from mlflow_judgekit.judges.registry import is_registered, judge_versions, version_url
 from mlflow_judgekit.report.rows import Rows
+from mlflow_judgekit.report.steps import NextSteps, Reference
 from mlflow_judgekit.stats import Measure
+from mlflow_judgekit.study.evaluation import load_evaluation
 from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, reported_in, watch_runs
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import find_runs, started_at, tag
@@ -50,8 +55,22 @@ def history(judge: str | Scorer) -> History:
     entries = Rows(_entry(run, runs[:place], url_of) for place, run in enumerate(runs))
     watches = Rows(map(PastWatch.of, reversed(watch_runs(name))))
     return History(
-        name=name, evaluations=entries, watches=watches, is_registered=is_registered(name)
+        name=name,
+        evaluations=entries,
+        watches=watches,
+        evaluate=_evaluating(name, entries, watches),
     )
+
+
+def _evaluating(name: str, entries: Sequence[Entry], watches: Sequence[PastWatch]) -> Step | None:
+    steps = NextSteps(labels_name=name, judge_name=name)
+    # The run is read only where the report may advise this step.
+    if entries and (watches or entries[-1].evidence is None):
+        with suppress(JudgekitError):
+            steps = load_evaluation(entries[-1].run_id).steps.on_another_day()
+    if is_registered(name):
+        steps = replace(steps, judge=Reference(text=name))
+    return steps.on_judge("evaluate")
 
 
 def _entry(

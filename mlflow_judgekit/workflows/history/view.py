@@ -8,6 +8,7 @@ from mlflow_judgekit.report import document as d
 from mlflow_judgekit.report.figures import estimate, span
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.sections import MEASURE_AXES
+from mlflow_judgekit.report.steps import where_all_are
 from mlflow_judgekit.study.blocks import judge_link, measure_name
 from mlflow_judgekit.study.watches import PastWatch
 from mlflow_judgekit.workflows.history.result import Entry, History
@@ -24,7 +25,7 @@ def _document(result: History) -> d.Document:
     title, entries = Message("History of {name}", name=result.name), result.evaluations
     if not entries:
         text, advice = Message("It has not been evaluated yet."), Message("Evaluate it:")
-        return d.Document(title, [d.Headline(text, "unsure", advice, _evaluate_command(result))])
+        return d.Document(title, [d.Headline(text, "unsure", advice, result.evaluate or "")])
     points, marks = _timeline(result)
     axis = MEASURE_AXES[entries[-1].evidence.measure if entries[-1].evidence else "kappa"]
     blocks: list[d.Block] = [
@@ -72,10 +73,6 @@ def _timeline(result: History) -> tuple[list[d.Point], list[tuple[str, int]]]:
     return points, marks
 
 
-def _evaluate_command(result: History) -> str:
-    return step("evaluate", result.name) if result.is_registered else ""
-
-
 def _headline(result: History) -> d.Headline:
     entries, last = result.evaluations, result.evaluations[-1]
     lead = plural(
@@ -87,7 +84,7 @@ def _headline(result: History) -> d.Headline:
     if drifted := unaccepted_drift(result):
         alarm = Message("The latest watch, on {date}, found drift.", date=drifted.date[:10])
         advice = Message("Read the report of its run. To accept the change, evaluate the judge:")
-        return d.Headline(joined(lead, alarm), "bad", advice, _evaluate_command(result))
+        return d.Headline(joined(lead, alarm), "bad", advice, result.evaluate or "")
     if last.evidence is None:
         why = (
             Message("It used no trace that was drawn at random, so its kappa is not typical.")
@@ -95,7 +92,7 @@ def _headline(result: History) -> d.Headline:
             else Message("It used only traces that the judge learned from, which flatters it.")
         )
         advice = Message("Label a new random sample, and evaluate it again:")
-        return d.Headline(joined(lead, why), "unsure", advice, _evaluate_command(result))
+        return d.Headline(joined(lead, why), "unsure", advice, result.evaluate or "")
     found = plural(
         "{measure} was {kappa}, on {n:,} trace.",
         "{measure} was {kappa}, on {n:,} traces.",
@@ -146,7 +143,7 @@ def _table(entries: Sequence[Entry]) -> d.Table:
     rows = [_row(entry, _version(entry, entries)) for entry in reversed(entries)]
     is_marked = any(entry.seen for entry in entries)
     caption = Message("* Includes traces that the judge learned from.") if is_marked else ""
-    whole = Message("--json and to_frame() give everything.")
+    whole = where_all_are()
     return d.Table(Message("Evaluations, newest first"), columns, rows, caption, whole, optional)
 
 

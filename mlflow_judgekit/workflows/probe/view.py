@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report.document import (
     Block,
@@ -90,7 +91,10 @@ def _headline(findings: Sequence[Finding]) -> Headline:
     return Headline(
         joined(text, Message("But these traces cannot rule it out."), _in_words(worst)),
         "unsure",
-        Message("Probe more traces with --sample or more labels, and read the noise below."),
+        Message(
+            "Probe more traces with {sample} or more labels, and read the noise below.",
+            sample=option("sample"),
+        ),
     )
 
 

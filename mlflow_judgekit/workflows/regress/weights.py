@@ -6,6 +6,7 @@ from numbers import Real
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import spelling
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.workflows.regress.pairs import Question
 
 _MAX_WEIGHT = 1e6
@@ -45,6 +46,8 @@ def checked_weights(
 def _unknown_category(name: str, known: Sequence[str]) -> InputError:
     problem = Message("No question is in the category {name!r}.", name=name)
     if not known:
-        return InputError(joined(problem, Message("Name the categories' column with --by.")))
+        return InputError(
+            joined(problem, Message("Name the categories' column with {by}.", by=option("by")))
+        )
     names = ", ".join(known[:_CATEGORIES_NAMED])
     return InputError(joined(problem, Message("The categories: {names}.", names=names)))

@@ -2,6 +2,7 @@
 
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.report.document import (
     Block,
     Card,
@@ -22,12 +23,8 @@ from mlflow_judgekit.workflows.review.result import Review, ReviewItem
 
 _WHY_NOTHING = {
     RANDOM: Message("Every trace with outputs is labelled or queued already."),
-    "flips": Message(
-        "The judge gave the same verdict in every run. A larger --pool may find some."
-    ),
-    "disagree": Message(
-        "The judges agree on all that are not queued already. A larger --pool may find some."
-    ),
+    "flips": Message("The judge gave the same verdict in every run."),
+    "disagree": Message("The judges agree on all that are not queued already."),
     CONFLICTS: Message("No dispute lacks a ruling, other than those that are queued already."),
     LOOK_AGAIN: Message("Every label has had a second look or a ruling, or is queued already."),
 }
@@ -128,7 +125,9 @@ def _nothing_queued(review: Review) -> Headline:
         )
         # A search with judges may find more, so its hint stays.
         is_by_judges = review.calls > 0
-        return Headline(joined(waits, _WHY_NOTHING[review.pick] if is_by_judges else None))
+        if not is_by_judges:
+            return Headline(waits)
+        return Headline(joined(waits, _WHY_NOTHING[review.pick]), next_step=_search_more(review))
     more_traces = Message("Log more of your app's traces, or import cases with a blank label.")
     if not review.considered:
         if review.pick in _WHAT_IS_ASKED:
@@ -141,8 +140,13 @@ def _nothing_queued(review: Review) -> Headline:
         "Nothing to queue among {n:,} traces.",
         n=review.considered,
     )
-    step = more_traces if review.pick == RANDOM else ""
+    step = more_traces if review.pick == RANDOM else _search_more(review)
     return Headline(joined(nothing, _WHY_NOTHING[review.pick]), next_step=step)
+
+
+def _search_more(review: Review) -> str:
+    hint = Message("A larger {pool} may find some.", pool=option("pool"))
+    return hint if review.pick in ("flips", "disagree") else ""
 
 
 def _what_the_labels_count_for(review: Review) -> list[Block]:

@@ -23,7 +23,7 @@ from mlflow_judgekit.study.visible import Sight
 
 _OLDER = (
     Message("labelled traces that are older than the reference's newest"),
-    Message("To count them as recent, give --since."),
+    Message("To count them as recent, select the traces by date."),
 )
 _UNUSABLE = (
     Message("recent traces with no majority label on the judge's scale"),

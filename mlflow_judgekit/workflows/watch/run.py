@@ -18,7 +18,7 @@ from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.plan import with_dry_run
-from mlflow_judgekit.study.steps import with_judge
+from mlflow_judgekit.study.steps import has_unlabelled, with_judge
 from mlflow_judgekit.study.watches import RUN_KIND
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
@@ -27,7 +27,7 @@ from mlflow_judgekit.workflows.watch import asking_again, recent, traffic
 from mlflow_judgekit.workflows.watch.reference import open_reference
 from mlflow_judgekit.workflows.watch.result import Watch
 from mlflow_judgekit.workflows.watch.topping_up import require_queue, top_up_queue
-from mlflow_judgekit.workflows.watch.view import summary_of
+from mlflow_judgekit.workflows.watch.view import RECENT, summary_of
 
 _METRICS = ("n", "p_value", "kappa_before", "kappa_after")
 
@@ -131,9 +131,8 @@ def watch(
 def _steps(judge: StudiedJudge, reference: Evaluation, labels_name: str) -> NextSteps:
     """Return steps that read the judge, and select the labels, as the reference did."""
     steps = replace(reference.steps, reading=_reading(judge, reference), labels_name=labels_name)
-    if steps.are_object:
-        # That object is from another day, and lacks the new labels.
-        steps = replace(steps, are_object=False, may_be_subset=True)
+    can_draw = has_unlabelled(labels_name, {**steps.selecting, "since": RECENT})
+    steps = replace(steps.on_another_day(), can_draw=can_draw)
     return with_judge(steps, judge)
 
 

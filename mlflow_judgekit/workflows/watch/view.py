@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Link, Note, Opinion, Table
@@ -24,6 +25,8 @@ from mlflow_judgekit.workflows.watch.result import (
 
 # With less than this, a reference misses many changes.
 _ENOUGH_CASES, _ENOUGH_RUNS = 30, 3
+# How far back the advice to label the traffic looks.
+RECENT = "7d"
 _JUDGE_ANSWERS = {
     "unchanged": Message("no sign of it"),
     "harmless": Message("slightly"),
@@ -96,9 +99,9 @@ def _headline(result: Watch) -> Headline:
     if status == "improved":
         step = Message("To watch it from this new level, evaluate it:")
         return Headline(result.summary, "good", step, evaluate)
-    if result.traffic_check.status == "not_checked" and not result.queue:
+    if result.traffic_check.status == "not_checked" and steps.can_draw and not result.queue:
         step = Message("To check the traffic too, have people label a random sample of it:")
-        return Headline(result.summary, "good", step, steps.review(since="7d"))
+        return Headline(result.summary, "good", step, steps.review(since=RECENT))
     return Headline(result.summary, "good")
 
 
@@ -165,7 +168,8 @@ def _notes(result: Watch) -> Iterator[Note]:
     elif reference.repeats < _ENOUGH_RUNS or result.judge_check.n < _ENOUGH_CASES:
         text = Message(
             "With fewer than {cases} traces or {runs} runs in the reference, a change is easily "
-            "missed. Evaluate the judge on more, and give that run's id to --reference.",
+            "missed. Evaluate the judge on more, and give that run's id to {reference}.",
+            reference=option("reference"),
             cases=_ENOUGH_CASES,
             runs=_ENOUGH_RUNS,
         )
