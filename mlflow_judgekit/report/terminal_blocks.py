@@ -126,7 +126,7 @@ def _headline(block: Headline, width: int) -> Iterator[Text]:
         )
         yield from _with_whole_steps(advice, width)
     if block.command:
-        yield text_of(f"  {block.command}", whole=True)
+        yield text_of(f"  {block.command!s}", whole=True)
 
 
 def _with_whole_steps(text: Text, width: int) -> Iterator[Text]:

@@ -23,6 +23,7 @@ STATUS_NAMES = {
     "inconclusive": Message("inconclusive"),
 }
 MAX_MISSING = 0.05
+MEND_MISSING = Message("Mend the causes listed under “Missing verdicts”, then run it again.")
 SAME_JUDGE = Message(
     "Both sides are the same judge, so the model behind it has probably changed. If you can, name "
     "a fixed version of the model."
@@ -52,8 +53,7 @@ def missing_check(error_rate: float) -> Check:
     )
     if error_rate <= MAX_MISSING:
         return Check("verdicts", "trusted", reason)
-    remedy = Message("The run's verdicts.csv holds each error.")
-    return Check("verdicts", "inconclusive", reason, remedy)
+    return Check("verdicts", "inconclusive", reason, MEND_MISSING)
 
 
 def evidence_check(evidence: Evidence, minimum: float, steps: NextSteps) -> Check:
@@ -124,7 +124,7 @@ def overturned(check: Check, evidence: Evidence, steps: NextSteps) -> Check:
         remedy = joined(Message("Settle those labels."), where)
     else:
         doubt = Message("But that does not hold if the missing verdicts count as wrong.")
-        remedy = Message("Mend the causes listed under “Missing verdicts”, then run it again.")
+        remedy = MEND_MISSING
     return Check(check.name, "inconclusive", joined(check.reason, doubt), remedy)
 
 
@@ -220,6 +220,9 @@ def when_nothing_counts(evidence: Evidence, steps: NextSteps) -> str:
 
 def when_unsure(figures: stats.Agreement, steps: NextSteps) -> Message:
     """Say what to do when the labels cannot show whether to rely on the judge."""
+    if figures.error_rate > MAX_MISSING:
+        # No number of labels would get it through a gate.
+        return MEND_MISSING
     needed = labels_needed(ToMeasure.behind(figures))
     if not needed.count:
         return joined(needed.text, steps.improve())

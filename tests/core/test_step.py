@@ -12,6 +12,8 @@ import mlflow_judgekit
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.step import NamedLabels, in_terminal, option, step
 from mlflow_judgekit.report.document import Document, Headline, Note
+from mlflow_judgekit.report.html import to_html
+from mlflow_judgekit.report.markdown import to_markdown
 from mlflow_judgekit.report.terminal import to_text
 
 
@@ -81,3 +83,11 @@ def test_a_terminal_never_breaks_a_step_across_lines(width):
     text = to_text(Document("", [Headline("Unsure.", "unsure", advice), Note(advice)]), width)
     assert [text.count(f"{each}") for each in steps] == [2, 2]
     assert "".join(text.split()).count("".join(advice.split())) == 2
+
+
+def test_a_step_on_its_own_line_has_no_backticks_which_a_shell_would_run():
+    with in_terminal():
+        document = Document("", [Headline("Good.", "good", "Then:", step("gate", "a"))])
+    assert "\n  judgekit gate a" in to_text(document)
+    assert ">judgekit gate a<" in to_html(document)
+    assert "\njudgekit gate a\n" in to_markdown(document)

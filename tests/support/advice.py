@@ -28,7 +28,7 @@ class Page:
         self.result, self.document = result, result.document()
         self.headline = next(b for b in self.document.blocks if isinstance(b, Headline))
         self.text = "\n".join(texts_in(self.document))
-        self.advice = f"{self.headline.next_step}\n{self.headline.command}".strip()
+        self.advice = f"{self.headline.next_step}\n{self.headline.command!s}".strip()
         self.steps = list(dict.fromkeys(_STEP.findall(self.text)))
 
     def step(self, word):
@@ -70,5 +70,8 @@ class InTerminal(InPython):
         done = self.run(*shlex.split(command or python)[1:])
         # A gate that is not passed exits with 1.
         assert done.exit_code in (0, 1), done.output
-        self.output = done.stdout
-        return self.checked(self.pages[-1])
+        page = self.pages[-1]
+        # What is printed can be copied: a step is on one line, and a whole line has no backticks.
+        assert all(step in done.stdout for step in _STEP.findall(page.advice)), done.stdout
+        assert not page.headline.command or f"  {page.headline.command!s}\n" in done.stdout
+        return self.checked(page)

@@ -308,6 +308,14 @@ def test_a_judge_that_is_worse_than_its_own_past_is_not_told_to_keep_itself(read
     assert not jk.watch("refund").drifted
 
 
+def test_missing_verdicts_are_mended_before_more_labels_are_asked_for():
+    rows = shop.frame((6, "pass", ""), (6, "fail", "bad"), (1, "fail", ""), (1, "pass", "mute"))
+    evaluation = jk.evaluate(shop.judge(), rows, repeats=1)
+    ranking = jk.compare([shop.judge(), shop.judge("A."), shop.judge("B.")], labels=rows, repeats=1)
+    for result in (evaluation, jk.gate(evaluation), ranking):
+        assert Page(result).advice.startswith("Mend the causes")
+
+
 def test_a_handout_comes_back_by_its_step(reader):
     registered()
     unlabelled((3, ""))

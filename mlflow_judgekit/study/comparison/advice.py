@@ -69,12 +69,14 @@ def _neither_in_service(headline: Headline, result: JudgeComparison, steps: Pair
 
 
 def _undecided(headline: Headline, result: JudgeComparison, steps: PairSteps) -> Headline:
+    meanwhile = None
     if steps.is_in_service(CANDIDATE):
         meanwhile = Message(
             "{judge} is the version in service, and can stay for now.",
             judge=result.candidate_judge.label,
         )
-    else:
+    elif not (steps.alignment and result.fixed > result.broken and result.labels_needed):
+        # An alignment that leads has advised trying its judge, and nothing here speaks against it.
         meanwhile = Message("Keep {baseline} for now.", baseline=result.baseline_judge.label)
     step, command = _to_settle(result, steps)
     return replace(headline, next_step=joined(meanwhile, step), command=command or "")

@@ -20,9 +20,9 @@ from mlflow_judgekit.study.blocks import (
     measure_name,
     run_link,
 )
-from mlflow_judgekit.study.comparison import comparison_document
+from mlflow_judgekit.study.comparison import JudgeComparison, comparison_document
 from mlflow_judgekit.study.failures import failure_summary
-from mlflow_judgekit.study.trust import is_poor
+from mlflow_judgekit.study.trust import MAX_MISSING, MEND_MISSING, is_poor
 from mlflow_judgekit.workflows.compare.advice import with_cost
 from mlflow_judgekit.workflows.compare.result import RankedPair, Ranking, Standing
 
@@ -110,6 +110,12 @@ def _headline(result: Ranking) -> d.Headline:
         step = Message("Give the unknown costs with {costs}.", costs=option("costs"))
         return d.Headline(text, "unsure", step)
     best = result.best and Message("{judge} has the highest kappa here.", judge=result.best)
+    if proved := [c for c in result.comparisons if _proves_best(c, result)]:
+        new, old = result.best, proved[0].baseline_judge.label
+        best = Message("{new} is better than {old}.", new=new, old=old)
+        return d.Headline(joined(best, text), "unsure", Message("Use {new}.", new=new))
+    if all(judge.error_rate > MAX_MISSING for judge in result.judges):
+        return d.Headline(joined(best, text), "unsure", MEND_MISSING)
     wider = Message("Or accept a larger loss, with {margin}.", margin=option("margin"))
     step = joined(result.judge_steps[result.judges[0].label].label_more(), wider)
     return d.Headline(joined(best, text), "unsure", step)
@@ -120,6 +126,10 @@ def _judge_links(result: Ranking) -> list[d.Block]:
     candidates = (comparison.candidate_judge for comparison in result.comparisons)
     notes = judge_links(result.comparisons[0].baseline_judge, *candidates)
     return [replace(note, minor=True) for note in notes]
+
+
+def _proves_best(comparison: JudgeComparison, result: Ranking) -> bool:
+    return comparison.decision == "better" and comparison.candidate_judge.label == result.best
 
 
 def _table(result: Ranking) -> d.Table:
