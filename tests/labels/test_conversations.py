@@ -1,6 +1,7 @@
 """Whole conversations as cases: from sessions, from files, and through the verbs."""
 
 import json
+import re
 
 import mlflow
 import pandas as pd
@@ -148,9 +149,14 @@ def test_labels_of_a_session_and_of_a_turn_stay_apart(agent, endpoint):
 
     (wrong,) = jk.load_evaluation(whole.run_id).disagreements
     assert wrong.url.endswith("/chat-sessions/s")
-    shown = "User: Refund order s.\nAssistant: Let me look.\nUser: Well?\nAssistant: No."
-    assert shown in whole.to_html()
-    assert shown in "\n".join(line.strip() for line in str(whole).splitlines())
+    said = [
+        *(("User", "Refund order s."), ("Assistant", "Let me look.")),
+        *(("User", "Well?"), ("Assistant", "No.")),
+    ]
+    assert re.search(
+        ".*".join(f">{who}<.*>{re.escape(text)}<" for who, text in said), whole.to_html(), re.S
+    )
+    assert " ".join(f"{who} {text}" for who, text in said) in " ".join(str(whole).split())
 
 
 def test_a_session_column_joins_rows_only_for_a_conversation(experiment, endpoint):

@@ -180,6 +180,15 @@ def test_a_result_shows_its_document_everywhere(capsys):
     assert result.to_frame().to_dict("records") == [result.to_dict()] == [{"name": "世界"}]
 
 
+def test_show_gives_one_screen_and_str_gives_the_whole(capsys):
+    rows = Rows(Row(index, ()) for index in range(100, 200))
+    rows.show()
+    assert "199" not in capsys.readouterr().out + repr(rows)
+    rows.show(full=True)
+    assert "199" in capsys.readouterr().out
+    assert "199" in str(rows)
+
+
 @dataclass(frozen=True)
 class Row(Record):
     id: int

@@ -57,7 +57,7 @@ def test_copies_are_told_by_their_words_and_another_reference_may_change_a_label
     rows = [chat("a", "Hi.", "pass"), chat("b", "Hello.", "pass")]
     check = jk.check_labels([*rows, chat("c", "Hi.", "fail", reference="No.", reason="Wrong.")])
     assert (ids(check.copies), ids(check.labelled_both_ways)) == (["b"], [])
-    assert "| Refund? | Yes. |" in check.to_markdown()
+    assert "**Question:** Refund?\n- **Reply:** Yes." in check.to_markdown()
     assert ids(jk.check_labels([rows[0], chat("d", "Hey.", "fail")]).labelled_both_ways) == [
         "a",
         "d",

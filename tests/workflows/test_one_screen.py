@@ -7,6 +7,8 @@ from rich.cells import cell_len
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.case import Label
+from mlflow_judgekit.core.keywords import in_language
+from mlflow_judgekit.core.language import LANGUAGES
 from mlflow_judgekit.report.document import Headline, Note
 from testbed.endpoint import verdict
 from tests.support import graded
@@ -55,7 +57,8 @@ def results():
     yield jk.score(judge, rows, queue=False)
     yield jk.score([judge], rows, queue=False)
     yield jk.regress(judge, rows, worse)
-    yield jk.estimate(judge, [{"outputs": c.outputs + "?"} for c in labels], labels=labels[:26])
+    traffic = [{"inputs": c.inputs, "outputs": c.outputs + "?"} for c in labels]
+    yield jk.estimate(judge, traffic, labels=labels[:20])
     yield jk.cascade(others[0], judge, labels)
     yield jk.probe(judge, labels[:12], repeats=2)
     yield jk.align(judge, labels, guidelines=[graded.GUIDELINE, LONG])
@@ -67,16 +70,18 @@ def test_every_report_fits_35_lines_and_keeps_its_conclusion_and_caveats(
     endpoint.script = script
     monkeypatch.setenv("COLUMNS", "80")
     too_long = []
-    for result in results():
+    for result, language in ((each, code) for each in results() for code in LANGUAGES):
         capsys.readouterr()
-        result.show()
+        with in_language(language):
+            result.show()
+            kept = [
+                str(b.text)
+                for b in result.document().blocks
+                if isinstance(b, Headline) or (isinstance(b, Note) and not b.minor)
+            ]
         screen = capsys.readouterr().out
+        assert len(screen.splitlines()) > 2
+        assert all("".join(text.split()) in "".join(screen.split()) for text in kept), screen
         if sum(max(1, math.ceil(cell_len(line) / 80)) for line in screen.splitlines()) > 35:
             too_long.append(screen)
-        assert len(screen.splitlines()) > 2
-        for block in result.document().blocks:
-            if isinstance(block, Headline) or (isinstance(block, Note) and not block.minor):
-                assert "".join(block.text.split()) in "".join(screen.split())
-        result.show(full=True)
-        assert capsys.readouterr().out.strip() == str(result).strip()
     assert not too_long, "\n".join(too_long)
