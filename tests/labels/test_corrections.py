@@ -1,6 +1,7 @@
 """A label can be corrected and a dispute settled, and nobody's label is changed for it."""
 
 import shlex
+from contextlib import nullcontext
 
 import mlflow
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 import mlflow_judgekit as jk
 from mlflow_judgekit.core.case import KINDS, RULING, SECOND_LOOK, VOTE, Case, Label
 from mlflow_judgekit.core.scale import PASS_FAIL
+from mlflow_judgekit.core.step import in_terminal
 from mlflow_judgekit.labels import searching
 from mlflow_judgekit.labels.assessments import ON_OTHER_SPAN
 from mlflow_judgekit.labels.loading import only_label_name
@@ -236,13 +238,17 @@ def test_a_name_that_differs_in_case_or_spacing_is_reported(either_store):
     }
 
 
-def test_the_remedy_for_a_misnamed_label_runs_as_printed(judgekit, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_the_remedy_for_a_misnamed_label_runs_as_printed(judgekit, is_terminal):
     (case,) = jk.import_labels(cases(1), "tone")
     feedback(case.id, False, "Curt.", name="Tone ")
-    (skip,) = jk.load_labels("tone").skipped
+    with in_terminal() if is_terminal else nullcontext():
+        (skip,) = jk.load_labels("tone").skipped
     for printed in skip.remedy.split("`")[1::2]:
-        assert judgekit(*shlex.split(printed)[1:]).exit_code == 0
+        if is_terminal:
+            assert judgekit(*shlex.split(printed)[1:]).exit_code == 0
+        else:
+            eval(printed)
     assert only().labels == (Label(False, "Curt.", "User"),)
     assert jk.load_labels("tone").skipped == ()
 

@@ -76,7 +76,7 @@ def test_the_same_reply_to_another_question_is_a_new_case(monkeypatch):
     "damage", [lambda t: t[:-1], lambda t: t[1:], lambda t: t[3:], str.upper, lambda t: f"'{t}"]
 )
 def test_a_mistyped_trace_id_makes_no_copy(damage):
-    with pytest.raises(jk.InputError, match=r"no trace .*--trace-id none"):
+    with pytest.raises(jk.InputError, match=r'no trace .*trace_id="none"'):
         jk.import_labels([ROW | {"trace_id": damage(app_trace())}], "tone")
     assert len(mlflow.search_traces(return_type="list")) == 1
 

@@ -164,13 +164,14 @@ def test_the_optimizer_gives_an_unproved_judge_unless_proof_is_required():
 
 def test_a_promising_judge_is_registered_unless_proof_is_required():
     first = jk.register_judge(shop.judge())
+    shop.labels((1, None, ""), prefix="new")
     alignment = jk.align(first, shop.labels(*PROMISING))
     assert alignment.register(require="better").scorer_version == 1
     assert alignment.register().scorer_version == 2
     report, count = alignment.to_markdown(), alignment.labels_needed
     assert "It fixes 2 of your 14 cases and breaks none. That is promising" in report
-    assert f"To prove it, label {count} more" in report
-    assert f"review refund --pick disagree --judge {alignment.run_id} -n {count}" in report
+    assert f"To prove it, label the {count} traces" in report
+    assert f'"refund", pick="disagree", judges=["{alignment.run_id}"], n={count})' in report
 
 
 def test_harm_on_held_out_traces_keeps_the_judge():

@@ -63,8 +63,7 @@ def test_a_chosen_threshold_names_its_direction(scores):
     result = jk.evaluate(judge(), cases(toxicity), threshold="auto", repeats=1)
     assert (result.threshold, result.kappa, result.basis) == ("<= 0.5", 1, "held_out_threshold")
     assert (
-        "gate JUDGE.yaml --labels FILE --threshold '<= 0.5'"
-        in result.document().blocks[0].next_step
+        'jk.gate(judge, threshold="<= 0.5", labels=labels)' in result.document().blocks[0].next_step
     )
 
 
