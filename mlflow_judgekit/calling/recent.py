@@ -1,42 +1,22 @@
-"""The last hour's verdicts of model judges, which any command of this user may reuse.
+"""The last hour's verdicts of model judges, which any command of this user may reuse."""
 
-They are in one SQLite file that all processes share. It only saves money, so a command that cannot
-use the file goes on without it.
-"""
-
-import contextlib
 import json
-import logging
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from pathlib import Path
+from typing import NamedTuple
 
-from mlflow_judgekit.calling.journal import journal_folder
+from mlflow_judgekit.calling.recent_file import RecentFile
 from mlflow_judgekit.core import missing
-from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.verdict import Verdict
+from mlflow_judgekit.core.verdict import Reported, Verdict
 
-REUSE_SECONDS = 3600
 # Failed calls are never reused, so reusing the rest would hide how often a judge fails. Above this
 # share, which is the most that a gate allows, nothing is reused.
 MAX_FAILED = 0.05
 # An outage is not the judge's failure, and a case that is too long will fail again.
 _HIDES_NOTHING = (missing.UNAVAILABLE, missing.TOO_LONG)
-_BUSY_SECONDS = 10
-_SCHEMA = """
-PRAGMA auto_vacuum = FULL; PRAGMA secure_delete = ON; PRAGMA synchronous = OFF;
-CREATE TABLE IF NOT EXISTS replies (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, judge TEXT, request TEXT, arrived REAL,
-    job TEXT, job_started REAL, has_guided INTEGER, model TEXT, verdict TEXT
-);
-CREATE INDEX IF NOT EXISTS by_request ON replies (judge, request);
-CREATE INDEX IF NOT EXISTS by_arrival ON replies (arrived);
-"""
-
-_logger = logging.getLogger(__name__)
 
 
 class Purpose(Enum):
@@ -47,12 +27,20 @@ class Purpose(Enum):
     ALONE = "it takes no verdict, and no later command takes its own"
 
 
+class Model(NamedTuple):
+    """The model as a judge names it, and a digest of its address."""
+
+    name: str
+    address: str
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     """Digests of the judge, and of its address together with all that it is shown of a case."""
 
     judge: str
     content: str
+    model: Model
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +51,6 @@ class Paid:
     arrived: float
 
 
-def recent_path() -> Path:
-    # The name holds the format, so that two installed releases never read each other's file.
-    return journal_folder().parent / "recent" / "verdicts-1.sqlite"
-
-
 class RecentVerdicts:
     """One job's access to the file.
 
@@ -76,13 +59,12 @@ class RecentVerdicts:
     """
 
     def __init__(self, job: str) -> None:
-        self._job, self._started, self._path = job, time.time(), recent_path()
-        self._is_usable = True
+        self._job, self._started, self._file = job, time.time(), RecentFile()
 
-    def holds_any(self, judge: str) -> bool:
-        with self._opened() as db:
-            query = "SELECT 1 FROM replies WHERE judge = ? LIMIT 1"
-            return bool(db and db.execute(query, [judge]).fetchone())
+    def holds_any(self, model_name: str) -> bool:
+        with self._file.opened() as db:
+            query = "SELECT 1 FROM replies WHERE model = ? LIMIT 1"
+            return bool(db and db.execute(query, [model_name]).fetchone())
         return False
 
     def find(
@@ -96,7 +78,7 @@ class RecentVerdicts:
             "AND has_guided <= ? ORDER BY job_started DESC, id"
         )
         limits = self._job, purpose is Purpose.CHOOSE
-        with self._opened() as db:
+        with self._file.opened() as db:
             if db is None:
                 return {}
             found = {
@@ -114,16 +96,20 @@ class RecentVerdicts:
     def mark_as_guiding(self, ids: Collection[int]) -> None:
         if not ids:
             return
-        with self._opened() as db:
+        with self._file.opened() as db:
             if db:
                 db.executemany("UPDATE replies SET has_guided = 1 WHERE id = ?", zip(ids))
 
-    def add(self, replies: Sequence[Paid]) -> None:
-        """Keep these replies. Of a failed call, only the fact that it failed is kept."""
+    def add(self, replies: Sequence[Paid], *, are_afresh: bool) -> None:
+        """Keep these replies. Of a failed call, only the fact that it failed is kept.
+
+        `are_afresh` says that they were asked for without looking for earlier ones.
+        """
         rows = [
             (
-                *(paid.request.judge, paid.request.content, paid.arrived, self._job, self._started),
-                *(paid.purpose is Purpose.CHOOSE, paid.verdict.reported_model),
+                *(paid.request.judge, paid.request.content, *paid.request.model, paid.arrived),
+                *(self._job, self._started, paid.purpose is Purpose.CHOOSE),
+                *(paid.verdict.reported_model, paid.verdict.fingerprint),
                 json.dumps(paid.verdict.to_dict()) if paid.verdict.error is None else None,
             )
             for paid in replies
@@ -131,66 +117,55 @@ class RecentVerdicts:
         ]
         if not replies:
             return
-        models = {(paid.request.judge, paid.verdict.reported_model) for paid in replies}
-        with self._opened(create=bool(rows)) as db:
+        with self._file.opened(create=bool(rows)) as db:
             if db:
-                # Once the provider names another model, earlier replies no longer speak for it.
-                db.executemany("DELETE FROM replies WHERE judge = ? AND model != ?", models)
-                db.executemany("INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+                # No other process may add replies between our looking and our erasing.
+                db.execute("BEGIN IMMEDIATE")
+                db.executemany(f"INSERT INTO replies VALUES (NULL{', ?' * 11})", rows)
+                for model in {paid.request.model for paid in replies}:
+                    own = [paid for paid in replies if paid.request.model == model]
+                    self._erase_outdated(db, model, own, are_afresh)
+                    _erase_before_last_renaming(db, model)
 
-    @contextlib.contextmanager
-    def _opened(self, *, create: bool = False) -> Iterator[sqlite3.Connection | None]:
-        """Give a connection, or None if there is no file to use. An error only ends the block."""
-        db = None
-        try:
-            db = self._connect(create) if self._is_usable else None
-        except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
-        try:
-            with db or contextlib.nullcontext():
-                yield db
-        except (sqlite3.Error, ValueError, TypeError) as error:
-            self._give_up(error)
-        finally:
+    def forget(self, model_name: str, before: float) -> None:
+        """Erase what a model of this name replied before that time, at any address."""
+        with self._file.opened() as db:
             if db:
-                db.close()
+                query = "DELETE FROM replies WHERE model = ? AND arrived < ?"
+                db.execute(query, (model_name, before))
 
-    def _connect(self, create: bool) -> sqlite3.Connection | None:
-        """Open the file, and erase what has expired."""
-        now, path = time.time(), self._path
-        with contextlib.suppress(FileNotFoundError):
-            if now - path.stat().st_mtime > REUSE_SECONDS:
-                path.unlink()
-        if not path.exists():
-            if not create:
-                return None
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.touch(mode=0o600)
-        db = sqlite3.connect(f"{path.as_uri()}?mode=rw", _BUSY_SECONDS, uri=True)
-        try:
-            db.executescript(_SCHEMA)
-            with db:
-                # A time well in the future means that the clock was set back.
-                expired = "DELETE FROM replies WHERE arrived < ? OR arrived > ?"
-                db.execute(expired, (now - REUSE_SECONDS, time.time() + 2 * _BUSY_SECONDS))
-        except sqlite3.Error:
-            db.close()
-            raise
-        return db
+    def _erase_outdated(
+        self, db: sqlite3.Connection, model: Model, replies: Sequence[Paid], are_afresh: bool
+    ) -> None:
+        """Erase other jobs' earlier replies from this model, if the new ones replace them.
 
-    def _give_up(self, error: Exception) -> None:
-        self._is_usable = False
-        if not isinstance(error, OSError | sqlite3.OperationalError):
-            # The file is damaged, so the next command starts a new one.
-            with contextlib.suppress(OSError):
-                self._path.unlink()
-        _logger.warning(
-            Message(
-                "The recent verdicts in {path} cannot be used, so calls may be repeated: {error}",
-                path=self._path,
-                error=str(error),
+        That goes for every judge on the model. Otherwise a comparison could credit a prompt with
+        what the model's change did.
+        """
+        earlier = "FROM replies WHERE model = ? AND address = ? AND job != ? AND arrived <= ?"
+        limits = *model, self._job, max(paid.arrived for paid in replies)
+        names = db.execute(f"SELECT DISTINCT reported_model, fingerprint {earlier}", limits)
+        now = Reported.of(paid.verdict for paid in replies)
+        is_replaced = now.is_another_model(Reported.of_pairs(names.fetchall()))
+        if are_afresh and not is_replaced:
+            # A model can change under the same name. Keeping the earlier replies only where the
+            # new ones agree with them would hide the judge's noise.
+            asked = {(paid.request.judge, paid.request.content) for paid in replies}
+            is_replaced = not asked.isdisjoint(
+                db.execute(f"SELECT judge, request {earlier}", limits)
             )
-        )
+        if is_replaced:
+            db.execute(f"DELETE {earlier}", limits)
+
+
+def _erase_before_last_renaming(db: sqlite3.Connection, model: Model) -> None:
+    """The reported name can change within one job, and a slow job can add its replies late."""
+    named = "FROM replies WHERE model = ?1 AND address = ?2 AND reported_model IS NOT NULL"
+    latest = f"SELECT reported_model {named} ORDER BY arrived DESC LIMIT 1"
+    renamed = f"SELECT max(arrived) {named} AND reported_model != ({latest})"
+    db.execute(
+        f"DELETE FROM replies WHERE model = ?1 AND address = ?2 AND arrived <= ({renamed})", model
+    )
 
 
 def _reused(text: str) -> Verdict:

@@ -21,6 +21,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import InputError, JudgeError
 from mlflow_judgekit.core.garbage import fewer_collections
+from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.missing import LACKS_FIELD
 from mlflow_judgekit.core.verdict import Verdict, Verdicts
@@ -48,7 +49,7 @@ class Batch:
 class _Judge:
     # Held so that no other object takes its id.
     scorer: Scorer
-    digest: str
+    info: JudgeInfo
     key: str
     fields: Fields
     caller: Caller
@@ -175,6 +176,8 @@ class Runner:
             if self._sharing:
                 self._sharing.offer(plan.shared, verdicts, plan.arrived)
             completions.report()
+        if self._sharing:
+            self._sharing.require_same_models(self.calls)
         return [
             {case.id: [verdicts[key] for key in keys] for case, keys in rows} for rows in plan.rows
         ]
@@ -229,7 +232,7 @@ class Runner:
                     plan.verdicts.update(dict.fromkeys(keys, unasked))
                     continue
                 self._met_needs.add(judge.fields.needed)
-                request = request_for(judge.digest, judge.caller.address, judge.fields, case)
+                request = request_for(judge.info, judge.caller.address, judge.fields, case)
                 for key in keys:
                     if key in self._known:
                         plan.verdicts[key] = self._known[key]
@@ -254,8 +257,8 @@ class Runner:
                     kind=type(scorer).__name__,
                 )
             fields, caller = Fields(scorer), self._callers.of(scorer)
-            own = identify(scorer).digest
-            key = digest([own, caller.identity])
+            own = identify(scorer)
+            key = digest([own.digest, caller.identity])
             self._judges[id(scorer)] = _Judge(scorer, own, key, fields, caller)
         return self._judges[id(scorer)]
 

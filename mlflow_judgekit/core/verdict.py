@@ -1,7 +1,7 @@
 """What a judge said, and what asking it cost."""
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -70,7 +70,10 @@ class Reported(Record):
 
     @classmethod
     def of(cls, verdicts: Iterable[Verdict]) -> "Reported":
-        pairs = {(verdict.reported_model, verdict.fingerprint) for verdict in verdicts}
+        return cls.of_pairs({(verdict.reported_model, verdict.fingerprint) for verdict in verdicts})
+
+    @classmethod
+    def of_pairs(cls, pairs: Collection[tuple[str | None, str | None]]) -> "Reported":
         models = {model for model, _ in pairs if model}
         fingerprints = {fingerprint for _, fingerprint in pairs if fingerprint}
         return cls(tuple(sorted(models)), tuple(sorted(fingerprints)))
@@ -91,6 +94,11 @@ class Reported(Record):
 
     def has_new_fingerprint(self, earlier: "Reported") -> bool:
         return _has_new(self.fingerprints, earlier.fingerprints)
+
+    def is_another_model(self, earlier: "Reported") -> bool:
+        """One model may have several fingerprints at once, so all of those must be new."""
+        all_are_new = set(self.fingerprints).isdisjoint(earlier.fingerprints)
+        return self.has_new_model(earlier) or (all_are_new and self.has_new_fingerprint(earlier))
 
 
 def _has_new(names: Sequence[str], earlier: Sequence[str]) -> bool:

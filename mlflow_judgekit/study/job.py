@@ -26,6 +26,7 @@ from mlflow_judgekit.study.derived import as_answered, as_asked
 from mlflow_judgekit.study.edits import edited_after
 from mlflow_judgekit.study.lineage import Lineage, lineage_of
 from mlflow_judgekit.study.recorded.source import Recordings
+from mlflow_judgekit.study.reusing import forget_before_watched_changes
 from mlflow_judgekit.tracking.runs import Run, logged_run
 
 _ANSWERS_WATCHED = 200
@@ -124,6 +125,8 @@ class Job:
         self._judges, self._may_reuse, self._recordings = judges, reuse, recordings
         name = " ".join([task, *(judge.asked_digest for judge in judges)])
         self._runner = Runner(name, concurrency, max_calls, reuse=reuse)
+        if reuse and not recordings:
+            forget_before_watched_changes(judge.info for judge in judges)
 
     def __enter__(self) -> "Job":
         self._runner.__enter__()
@@ -204,6 +207,8 @@ class Job:
             all_params["recorded"] = True
         digests = " ".join(judge.info.digest for judge in judges)
         tags = {"judge": name or judges[0].info.name, "digest": digests}
+        # Several thresholds on one score share this digest, and so share what a watch finds.
+        tags["asked"] = " ".join(judge.asked_digest for judge in judges)
         return logged_run(kind, title, params=all_params, tags=tags, experiment_id=experiment_id)
 
     def _to_call(self, batches: Sequence[Batch]) -> Sequence[Batch]:

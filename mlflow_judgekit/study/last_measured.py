@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
 
 from mlflow.entities import Run
 
@@ -19,9 +18,13 @@ from mlflow_judgekit.study.evaluation import load_evaluation
 from mlflow_judgekit.study.evidence import Evidence, evidence_in
 from mlflow_judgekit.study.held_out import stored_held_out
 from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.outdated import drift_since, outdated_reason, watch_that_outdates
+from mlflow_judgekit.study.watches import PastWatch
 from mlflow_judgekit.tracking.links import run_url
-from mlflow_judgekit.tracking.runs import find_runs, get_run
+from mlflow_judgekit.tracking.runs import find_runs, get_run, started_at
 from mlflow_judgekit.tracking.store import experiments_to_search
+
+_MEASURE_AGAIN = Message("Run `judgekit evaluate` again before relying on these scores.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +32,8 @@ class LastMeasured(Record):
     judge: JudgeInfo
     # False if exactly this judge has no figure on random traces that it did not learn from.
     measured: bool
+    # The watch that found drift since its last figure. It then counts as not measured.
+    outdated_by: PastWatch | None = None
     n: int = 0
     # Which kappa the next three are: "kappa", or "kappa_weighted" on a scale of integers.
     measure: Measure = "kappa"
@@ -52,10 +57,12 @@ def last_measured(judges: Mapping[str, StudiedJudge]) -> dict[str, LastMeasured]
 
 
 def _look_up(judge: JudgeInfo) -> LastMeasured:
-    for run, evidence in _stored_evidence(judge):
-        if figures := evidence.figures:
+    outdated_by = None
+    for run, evidence, watch in _stored_evidence(judge):
+        if watch:
+            outdated_by = outdated_by or watch
+        elif figures := evidence.figures:
             kappa, low, high = figures.decisive
-            started = datetime.fromtimestamp(run.info.start_time / 1000, timezone.utc)
             return LastMeasured(
                 judge=judge,
                 measured=True,
@@ -68,26 +75,35 @@ def _look_up(judge: JudgeInfo) -> LastMeasured:
                 basis=evidence.basis,
                 error_rate=figures.error_rate,
                 left_out=evidence.left_out,
-                date=started.date().isoformat(),
+                date=started_at(run)[:10],
                 run_id=run.info.run_id,
                 url=run_url(run.info.experiment_id, run.info.run_id),
             )
-    return LastMeasured(judge=judge, measured=False)
+    return LastMeasured(judge=judge, measured=False, outdated_by=outdated_by)
 
 
-def _stored_evidence(judge: JudgeInfo) -> Iterator[tuple[Run, Evidence]]:
-    """Yield the judge's evaluations, newest first, and then the alignment that made it."""
+def _stored_evidence(judge: JudgeInfo) -> Iterator[tuple[Run, Evidence, PastWatch | None]]:
+    """Yield the judge's evaluations, newest first, and then the alignment that made it.
+
+    Each comes with the watch that outdates it, if there is one.
+    """
     for run in find_runs("evaluation", experiment_ids=experiments_to_search(), digest=judge.digest):
-        yield run, load_evaluation(run.info.run_id).evidence
+        evaluation = load_evaluation(run.info.run_id)
+        yield run, evaluation.evidence, watch_that_outdates(evaluation)
     if found := stored_held_out(judge):
         run_id, held_out = found
         evidence = evidence_in(held_out.candidate.table(), use_held_out=False)
-        yield get_run(run_id), replace(evidence, basis="cross_fitted")
+        run = get_run(run_id)
+        yield run, replace(evidence, basis="cross_fitted"), drift_since(judge, run)
 
 
 def last_measured_blocks(judges: Mapping[str, LastMeasured]) -> list[Block]:
-    blocks: list[Block] = []
-    if never := [each.judge.name for each in judges.values() if not each.measured]:
+    blocks: list[Block] = [
+        Note(joined(outdated_reason(each.judge, each.outdated_by), _MEASURE_AGAIN))
+        for each in judges.values()
+        if each.outdated_by
+    ]
+    if never := [e.judge.name for e in judges.values() if not (e.measured or e.outdated_by)]:
         text = plural(
             "Never measured against people: {names}. Evaluate it on a random sample "
             "that the judge did not learn from, before relying on these scores.",

@@ -73,6 +73,11 @@ def is_by_evaluate(run: Run) -> bool:
     return tag(run, "verb") == "evaluate"
 
 
+def reused_by(run: Run) -> int:
+    """Count an evaluation's verdicts that an earlier command had paid for."""
+    return int(run.data.metrics.get("usage/reused", 0))
+
+
 def reported_in(run: Run) -> Reported:
     return Reported.from_tags(tag(run, "reported_model"), tag(run, "fingerprint"))
 

@@ -14,7 +14,8 @@ from mlflow.genai.scorers import Guidelines
 
 from mlflow_judgekit import JudgeError
 from mlflow_judgekit.calling import recent
-from mlflow_judgekit.calling.recent import Purpose, recent_path
+from mlflow_judgekit.calling.recent import Purpose
+from mlflow_judgekit.calling.recent_file import recent_path
 from mlflow_judgekit.calling.runner import Batch, Runner
 from mlflow_judgekit.core.verdict import Usage
 from testbed.endpoint import Endpoint, completion, refusal, verdict
@@ -141,6 +142,22 @@ def test_replies_of_an_earlier_model_are_dropped(endpoint):
     endpoint.script = lambda call: type(verdict(""))(text=renamed, content_type="application/json")
     ask(cases=examples(1), reuse=False)
     assert reused(ask()) == 1
+
+
+def test_a_model_that_is_renamed_within_one_job_leaves_only_its_new_replies(endpoint):
+    endpoint.script = first(
+        3, lambda call: verdict("no", model="old"), lambda call: verdict("yes", model="new")
+    )
+    ask(concurrency=1)
+    again = ask()
+    assert (reused(again), {each.value for each in again}) == (1, {"yes"})
+
+
+def test_one_more_fingerprint_beside_the_known_one_is_the_same_model(endpoint):
+    endpoint.script = lambda call: verdict("yes", fingerprint="a")
+    ask()
+    endpoint.script = first(1, lambda call: verdict("yes", fingerprint="b"), endpoint.script)
+    assert (reused(ask(2)), reused(ask(2))) == (4, 8)
 
 
 @pytest.mark.parametrize(("seconds", "expected"), [(3500, 4), (3700, 0), (-3600, 0)])

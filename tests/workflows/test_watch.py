@@ -1,6 +1,4 @@
 import json
-import random
-import re
 import shlex
 
 import mlflow
@@ -12,27 +10,10 @@ from mlflow_judgekit.core.case import Case, Label
 from mlflow_judgekit.core.step import in_terminal
 from mlflow_judgekit.labels.queues import add_to_queue
 from mlflow_judgekit.report.document import PointFigure
-from testbed.endpoint import completion, refusal, verdict
+from testbed.endpoint import completion, refusal
 from tests.support import graded
+from tests.support.changing import Model, imported, labelled_trace, text
 from tests.support.labelling import app_trace, feedback
-
-
-class Model:
-    """The model behind the endpoint. It gives the other verdict on the cases in `reverses`."""
-
-    def __init__(self):
-        self.reverses, self.special, self.noise = set(), {}, 0.0
-        self.reported = {"model": "big-1", "fingerprint": "fp_a"}
-        self.rng = random.Random(0)
-
-    def __call__(self, call):
-        number = int(re.search(r"> (\d+)", call.user)[1])
-        if number in self.special:
-            return self.special[number]()
-        said = graded.script(call)
-        if (number in self.reverses) != (self.rng.random() < self.noise):
-            return verdict(graded.OTHER[said], "On second thoughts.", **self.reported)
-        return verdict(said, **self.reported)
 
 
 @pytest.fixture(autouse=True)
@@ -44,15 +25,6 @@ def model(experiment, endpoint):
 def evaluated(labels=None, repeats=3):
     jk.register_judge(graded.judge())
     return jk.evaluate("tone", labels or graded.examples(right=40), repeats=repeats)
-
-
-def imported(cases, **tags):
-    rows = [{"id": c.id, "outputs": c.outputs, "label": c.labels[0].value} for c in cases]
-    return jk.import_labels([{"inputs": f"Q{row['id']}", **row, **tags} for row in rows], "tone")
-
-
-def text(result):
-    return " ".join(str(result).split())
 
 
 def next_command(result):
@@ -254,12 +226,6 @@ def test_an_aligned_judge_is_held_to_its_held_out_figure():
     assert (result.drifted, result.judge_check.is_typical) == (False, False)
     check = result.traffic_check
     assert (check.basis, check.kappa_before) == ("cross_fitted", reference.held_out.kappa)
-
-
-def labelled_trace(case):
-    trace_id = app_trace(case.outputs, case.id)
-    feedback(trace_id, case.labels[0].value)
-    return trace_id
 
 
 def test_only_traces_newer_than_the_reference_are_recent_unless_it_was_imported(judgekit):

@@ -18,8 +18,8 @@ def reusable(judge: Scorer, batches: Sequence[Batch]) -> Counter[tuple[str, str,
 
     Finding a judge's address takes its key, so a dry run without one foresees no reuse.
     """
-    own = identify(judge).digest
-    if not RecentVerdicts("").holds_any(own):
+    own = identify(judge)
+    if not RecentVerdicts("").holds_any(str(own.model)):
         return Counter()
     try:
         with Runner(None) as runner:

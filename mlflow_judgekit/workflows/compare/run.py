@@ -19,8 +19,10 @@ from mlflow_judgekit.study.evaluation import (
 )
 from mlflow_judgekit.study.failures import JudgeFailures
 from mlflow_judgekit.study.job import StudiedJudge, distinct_labels, with_shared_passing
+from mlflow_judgekit.study.outdated import require_current
 from mlflow_judgekit.study.pairs import AlignedPair, AlignmentLike, PairSteps, aligned_pair
 from mlflow_judgekit.study.plan import Plan, with_dry_run
+from mlflow_judgekit.study.reusing import afresh_if_the_model_changes
 from mlflow_judgekit.study.steps import steps_for
 from mlflow_judgekit.tracking.links import report_url, run_url, runs_comparison_url
 from mlflow_judgekit.tracking.runs import Run, get_run, logged_run
@@ -46,6 +48,7 @@ def compare(
     baseline: Side | Sides, candidate: Sides | None = None, labels: Any = None, **options: Any
 ) -> Ranking: ...
 @with_dry_run
+@afresh_if_the_model_changes
 def compare(
     baseline: Side | Sides | AlignmentLike,
     candidate: Side | Sides | None = None,
@@ -97,6 +100,7 @@ def compare(
     sides, aligned = _sides(given, _listed(models))
     judges = [side.judge if isinstance(side, Evaluation) else side.info for side in sides]
     check_margin_and_costs(margin, costs, judges)
+    _refuse_outdated_sides(sides, judges)
     if repeats is not None:
         require_count("repeats", repeats)
     pair, names, failed = _pair(sides, aligned, labels, passing), distinct_labels(judges), []
@@ -138,6 +142,20 @@ def compare(
         steps = PairSteps.of(sides, on_labels, aligned.run_id if aligned else None)
         ranking = replace(ranking, comparisons=[replace(comparison, steps=steps)])
     return _logged(ranking, sources)
+
+
+def _refuse_outdated_sides(
+    sides: Sequence[StudiedJudge | Evaluation], judges: Sequence[JudgeInfo]
+) -> None:
+    """Refuse to hold a judge of today against what another said before its model changed.
+
+    A judge may be held against its own past, and stored runs against each other.
+    """
+    stored = [side for side in sides if isinstance(side, Evaluation)]
+    if len(stored) == len(sides) or len({judge.digest for judge in judges}) == 1:
+        return
+    for side in stored:
+        require_current(side, if_traffic_drifted=False)
 
 
 def _is_a_choice(judges: Sequence[JudgeInfo]) -> bool:

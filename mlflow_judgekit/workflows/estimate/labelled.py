@@ -12,6 +12,7 @@ from mlflow_judgekit.judges.passing import passing_of
 from mlflow_judgekit.study.evaluation import Evaluation, evaluations_of, load_evaluation
 from mlflow_judgekit.study.evidence import Evidence
 from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.outdated import require_current
 from mlflow_judgekit.study.recorded.labelled import recorded_sample
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.sample import Sample
@@ -70,6 +71,7 @@ def _from_evaluation(judge: StudiedJudge, labels: Any, evaluation: Evaluation | 
             evaluated=stored.judge.label,
             judge=judge.info.label,
         )
+    require_current(stored)
     (stored,) = evaluations_of([stored], labels, passing=passing_of(judge.scorer))
     return Labelled(
         stored.labels_name, stored.table.cases, stored.conflicts, stored.skipped, stored.evidence

@@ -18,6 +18,7 @@ from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.plan import with_dry_run
 from mlflow_judgekit.study.rechecking import rechecks, require_unchanged
 from mlflow_judgekit.study.recorded.source import Recordings
+from mlflow_judgekit.study.reusing import afresh_if_the_model_changes
 from mlflow_judgekit.study.steps import steps_on_traces
 from mlflow_judgekit.tracking.formats import StoredTable
 from mlflow_judgekit.tracking.links import run_url
@@ -43,6 +44,7 @@ _METRICS = (
 
 
 @with_dry_run
+@afresh_if_the_model_changes
 def estimate(
     judge: JudgeLike,
     traces: Any = None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -26,8 +27,10 @@ from mlflow_judgekit.study.evaluation import (
     reused_in,
 )
 from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.outdated import how_to_update, outdated_reason, watch_that_outdates
 from mlflow_judgekit.study.pairs import PairSteps
 from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.reusing import afresh_if_the_model_changes
 from mlflow_judgekit.workflows.gate.result import Gate
 
 MIN_KAPPA = 0.6
@@ -35,6 +38,7 @@ MARGIN = 0.1
 
 
 @with_dry_run
+@afresh_if_the_model_changes
 def gate(
     judge: Side,
     labels: Any = None,
@@ -83,8 +87,9 @@ def gate(
     margin = _fraction("margin", margin, MARGIN)
     sides = [open_side(side) for side in ([judge] if baseline is None else [baseline, judge])]
     sides[-1] = _on_scale(sides[-1], threshold, order)
+    decide = partial(_decide, min_kappa=min_kappa, margin=margin, drift=_drift_checks(sides[-1]))
     decider = Decider(
-        outcome=lambda drafts: _decide(list(drafts.values()), min_kappa, margin).status,
+        outcome=lambda drafts: decide(list(drafts.values())).status,
         is_foregone=lambda drafts: _cannot_pass(list(drafts.values()), min_kappa),
         grades_last_alone=True,
     )
@@ -97,7 +102,15 @@ def gate(
         concurrency=concurrency,
         max_calls=max_calls,
     )
-    return replace(_decide(evaluations, min_kappa, margin), reused=reused_in(evaluations, sides))
+    return replace(decide(evaluations), reused=reused_in(evaluations, sides))
+
+
+def _drift_checks(side: StudiedJudge | Evaluation) -> list[trust.Check]:
+    """A stored evaluation cannot vouch for a judge that has drifted since."""
+    if not (isinstance(side, Evaluation) and (watch := watch_that_outdates(side))):
+        return []
+    remedy = how_to_update(side, watch)
+    return [trust.Check("drift", "inconclusive", outdated_reason(side.judge, watch), remedy)]
 
 
 def _cannot_pass(unasked: Sequence[Evaluation], min_kappa: float) -> bool:
@@ -128,11 +141,16 @@ def _own_checks(
     return [trust.missing_check(error_rate), kappa_check], figures, error_rate
 
 
-def _decide(evaluations: Sequence[Evaluation], min_kappa: float, margin: float) -> Gate:
+def _decide(
+    evaluations: Sequence[Evaluation],
+    min_kappa: float,
+    margin: float,
+    drift: Sequence[trust.Check] = (),
+) -> Gate:
     """The judge's evaluation comes last, after the baseline's if there is one."""
     evaluation, evidence = evaluations[-1], evaluations[-1].evidence
     checks, figures, error_rate = _own_checks(evaluation, min_kappa)
-    comparison = None
+    checks, comparison = [*drift, *checks], None
     if len(evaluations) > 1:
         comparison, check = _against_baseline(evaluations, margin)
         checks.append(check)

@@ -49,6 +49,10 @@ class Entry(Record):
     fingerprint_changed: bool
     n: int
     repeats: int
+    # How many of its verdicts an earlier command had paid for.
+    reused: int
+    # It asked nothing anew about an earlier evaluation's labels, so it is no measurement.
+    is_repeat: bool = field(metadata=UNLISTED)
     agreement: float | None
     kappa: float | None
     kappa_low: float | None

@@ -18,7 +18,13 @@ from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.report.steps import NextSteps, Reference
 from mlflow_judgekit.stats import Measure
 from mlflow_judgekit.study.evaluation import load_evaluation
-from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, reported_in, watch_runs
+from mlflow_judgekit.study.watches import (
+    PastWatch,
+    is_by_evaluate,
+    reported_in,
+    reused_by,
+    watch_runs,
+)
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import find_runs, started_at, tag
 from mlflow_judgekit.workflows.history.result import Entry, History, Standing
@@ -99,6 +105,8 @@ def _entry(
         fingerprint_changed=reported.has_new_fingerprint(last_reported),
         n=int(metrics["n"]),
         repeats=int(params["repeats"]),
+        reused=reused_by(run),
+        is_repeat=any(_repeats(run, other) for other in earlier),
         labels_digest=tag(run, "labels_digest"),
         labels_changed=tag(run, "labels_digest") != tag(before, "labels_digest"),
         seen=seen,
@@ -107,6 +115,13 @@ def _entry(
         evidence=None if only_picked else _standing(metrics, seen),
         **{name: metrics.get(name) for name in ("agreement", *_KAPPAS, "kappa_std")},
         **{f"unseen_{name}": metrics.get(f"unseen/{name}") for name in _KAPPAS},
+    )
+
+
+def _repeats(run: Run, earlier: Run) -> bool:
+    is_all_reused = reused_by(run) > 0 and not run.data.metrics.get("usage/verdicts")
+    return is_all_reused and all(
+        tag(run, k) == tag(earlier, k) for k in ("digest", "labels_digest")
     )
 
 

@@ -58,6 +58,8 @@ def _timeline(result: History) -> tuple[list[d.Point], list[tuple[str, int]]]:
     marks: list[tuple[str, int]] = []
     for event in in_order(result):
         if isinstance(event, Entry):
+            if event.is_repeat:
+                continue
             points.append(_point(event, _version(event, result.evaluations)))
             names = {
                 Message("labels changed"): event.labels_changed,
@@ -74,7 +76,9 @@ def _timeline(result: History) -> tuple[list[d.Point], list[tuple[str, int]]]:
 
 
 def _headline(result: History) -> d.Headline:
-    entries, last = result.evaluations, result.evaluations[-1]
+    # The first entry repeats none, so there is always one.
+    entries = [entry for entry in result.evaluations if not entry.is_repeat]
+    last = entries[-1]
     lead = plural(
         "There is {n:,} evaluation, of {version}.",
         "There are {n:,} evaluations, and the latest is of {version}.",
@@ -159,6 +163,7 @@ def _row(entry: Entry, version: str) -> list[d.Cell]:
         Message("The provider reports another model."): entry.model_changed,
         Message("New fingerprint."): entry.fingerprint_changed and not entry.model_changed,
         Message("Learned from {seen:,}.", seen=entry.seen): entry.seen,
+        Message("Reused verdicts."): entry.reused,
         Message("Hard traces only."): entry.only_picked,
         Message("Edited by hand on these traces."): entry.basis == "hand_edited",
         Message("Weighted kappa."): fair and fair.measure == "kappa_weighted",

@@ -18,7 +18,7 @@ from mlflow_judgekit.study.evaluation import Evaluation, load_evaluation
 from mlflow_judgekit.study.evaluation.thresholds import with_earlier_folds
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.steps import reference_to
-from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, watch_runs
+from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, reused_by, watch_runs
 from mlflow_judgekit.tracking.runs import find_runs, get_run, started_at, tag
 from mlflow_judgekit.workflows.watch.result import Reference
 
@@ -73,7 +73,8 @@ def _standing_reference(evaluations: Sequence[Run], watches: Sequence[Run]) -> R
         for run in evaluations:
             if run.info.run_id == standing:
                 return run
-    return _first(_by_evaluate(evaluations)) or evaluations[0]
+    measured_anew = [run for run in evaluations if not reused_by(run)]
+    return (_by_evaluate(evaluations) or measured_anew or evaluations)[0]
 
 
 def _by_evaluate(runs: Sequence[Run], after: Run | None = None) -> list[Run]:

@@ -18,6 +18,7 @@ from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.reusing import forget_before_watched_changes
 from mlflow_judgekit.study.steps import has_unlabelled, with_judge
 from mlflow_judgekit.study.watches import RUN_KIND
 from mlflow_judgekit.tracking.links import run_url
@@ -125,6 +126,8 @@ def watch(
                 steps=_steps(studied, evaluation, name),
             )
             _log(result, run)
+    # The next command may use another store, which does not hold this watch.
+    forget_before_watched_changes([studied.info])
     return result
 
 
@@ -153,7 +156,8 @@ def _log(result: Watch, run: Run) -> None:
     metrics |= {f"usage/{name}": value for name, value in result.usage.to_dict().items()}
     run.metrics({"drifted": result.drifted, **metrics})
     statuses = {f"{name}_status": check["status"] for name, check in checks.items()}
-    run.tags({"drifted": result.drifted, **statuses, **result.reported.tags()})
+    findings = {"drifted": result.drifted, "model_changed": result.model_changed, **statuses}
+    run.tags(findings | result.reported.tags())
     run.json("watch.json", result.to_dict())
     if result.changed:
         run.table("changed.csv", result.changed.to_frame())
