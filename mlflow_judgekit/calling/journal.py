@@ -12,6 +12,7 @@ import os
 import sqlite3
 import time
 import uuid
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -34,12 +35,16 @@ def journal_folder() -> Path:
 
 
 class Journal:
-    def __init__(self, task: str) -> None:
+    """`last_change` gives the time of a change to the task's models. Older files are dropped."""
+
+    def __init__(self, task: str, last_change: Callable[[], float] = lambda: 0.0) -> None:
         folder, prefix = journal_folder(), digest(task)
         self.verdicts: dict[str, Verdict] = {}
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _remove_stale(folder)
+            _remove_older(folder.glob("*.sqlite"), time.time() - STALE_SECONDS)
+            if unfinished := list(folder.glob(f"{prefix}-*.sqlite")):
+                _remove_older(unfinished, last_change())
             if not any(map(self._claim, sorted(folder.glob(f"{prefix}-*.sqlite")))):
                 self._create(folder, prefix)
         except (OSError, sqlite3.Error) as error:
@@ -137,10 +142,10 @@ def _discard(db: sqlite3.Connection, path: Path) -> None:
         path.unlink()
 
 
-def _remove_stale(folder: Path) -> None:
-    for path in folder.glob("*.sqlite"):
+def _remove_older(paths: Iterable[Path], than: float) -> None:
+    for path in paths:
         with contextlib.suppress(FileNotFoundError):
-            if time.time() - path.stat().st_mtime > STALE_SECONDS and (db := _lock(path)):
+            if path.stat().st_mtime < than and (db := _lock(path)):
                 if _version(db) <= VERSION:
                     _discard(db, path)
                 db.close()

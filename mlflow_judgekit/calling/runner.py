@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from mlflow.genai.scorers import Scorer
@@ -75,6 +75,7 @@ class Runner:
     name. With None, nothing is written to disk. `partial_job` says that the cases are one part of
     a larger job, so it is no error if there are only a few and none gets a verdict.
     With `reuse`, verdicts that other commands paid for in the last hour stand in for calls.
+    `last_change` gives the time when a model was seen to change. No older run is continued.
     """
 
     def __init__(
@@ -85,9 +86,11 @@ class Runner:
         *,
         partial_job: bool = False,
         reuse: bool = False,
+        last_change: Callable[[], float] = lambda: 0.0,
     ) -> None:
         check_limits(concurrency, max_calls)
         self._task, self._partial_job, self._may_reuse = task, partial_job, reuse
+        self._last_change = last_change
         self._resume_advice = None if task is None else _RESUME
         self._budget = Budget(max_calls, self._resume_advice)
         self._callers = Callers(concurrency, self._budget.spend)
@@ -206,7 +209,7 @@ class Runner:
     def _plan(self, batches: Sequence[Batch]) -> _Plan:
         check_sizes([(batch.cases, batch.repeats) for batch in batches])
         if self._journal is None and self._task is not None:
-            self._journal = Journal(self._task)
+            self._journal = Journal(self._task, self._last_change)
             self._known = dict(self._journal.verdicts)
             self._sharing = Sharing(self._journal.name, self._may_reuse)
         plan, unmet = _Plan(), {}

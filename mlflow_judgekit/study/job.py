@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from mlflow.genai.scorers import Scorer
@@ -26,7 +26,7 @@ from mlflow_judgekit.study.derived import as_answered, as_asked
 from mlflow_judgekit.study.edits import edited_after
 from mlflow_judgekit.study.lineage import Lineage, lineage_of
 from mlflow_judgekit.study.recorded.source import Recordings
-from mlflow_judgekit.study.reusing import forget_before_watched_changes
+from mlflow_judgekit.study.reusing import forget_before_watched_changes, last_watched_change
 from mlflow_judgekit.tracking.runs import Run, logged_run
 
 _ANSWERS_WATCHED = 200
@@ -124,7 +124,8 @@ class Job:
     ) -> None:
         self._judges, self._may_reuse, self._recordings = judges, reuse, recordings
         name = " ".join([task, *(judge.asked_digest for judge in judges)])
-        self._runner = Runner(name, concurrency, max_calls, reuse=reuse)
+        last_change = partial(last_watched_change, [judge.info for judge in judges])
+        self._runner = Runner(name, concurrency, max_calls, reuse=reuse, last_change=last_change)
         if reuse and not recordings:
             forget_before_watched_changes(judge.info for judge in judges)
 

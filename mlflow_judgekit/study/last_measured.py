@@ -24,7 +24,7 @@ from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import find_runs, get_run, started_at
 from mlflow_judgekit.tracking.store import experiments_to_search
 
-_MEASURE_AGAIN = Message("Run `judgekit evaluate` again before relying on these scores.")
+_MEASURE_AGAIN = Message("Evaluate it again before relying on these scores.")
 
 
 @dataclass(frozen=True, kw_only=True)

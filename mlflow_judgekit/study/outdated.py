@@ -61,7 +61,7 @@ def outdated_reason(judge: JudgeInfo, watch: PastWatch) -> Message:
 def how_to_update(evaluation: Evaluation, watch: PastWatch) -> Message:
     if evaluation.usage.recorded:
         return Message(
-            "Evaluate {name} again, with model calls or with --since {time}.",
+            "Evaluate {name} again, with model calls or on traces since {time}.",
             name=evaluation.judge.label,
             time=watch.date,
         )

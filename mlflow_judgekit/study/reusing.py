@@ -18,17 +18,29 @@ _logger = logging.getLogger(__name__)
 
 
 def forget_before_watched_changes(judges: Iterable[JudgeInfo]) -> None:
-    """Erase the verdicts from before a watch, on any machine, saw a judge on their model change."""
+    """Erase the recent verdicts from before a watch saw their model change."""
     recent = RecentVerdicts("")
-    models = {judge.model for judge in judges if judge.model and recent.holds_any(judge.model)}
-    if not models:
-        return
+    held = [judge for judge in judges if judge.model and recent.holds_any(judge.model)]
+    for model, seen_at in _watched_changes(held).items():
+        recent.forget(model, before=seen_at)
+
+
+def last_watched_change(judges: Iterable[JudgeInfo]) -> float:
+    """Return when a watch last saw one of the judges' models change, or 0 if none did."""
+    return max(_watched_changes(judges).values(), default=0.0)
+
+
+def _watched_changes(judges: Iterable[JudgeInfo]) -> dict[str, float]:
+    """Map each model to when a watch of any judge on it, from any machine, last saw a change."""
+    if not (models := {judge.model for judge in judges if judge.model}):
+        return {}
+    changes: dict[str, float] = {}
     for run in find_runs(RUN_KIND, experiment_ids=experiments_to_search()):
         has_changed = tag(run, "judge_status") != "unchanged" or tag(run, "model_changed") == "True"
         if has_changed and (model := run.data.params.get("model")) in models:
-            recent.forget(model, before=run.info.start_time / 1000)
-            # The runs are newest first, so older ones have nothing to add.
-            models.remove(model)
+            # The runs are newest first.
+            changes.setdefault(model, run.info.start_time / 1000)
+    return changes
 
 
 def afresh_if_the_model_changes(verb: Verb) -> Verb:

@@ -180,6 +180,13 @@ def test_the_file_is_private_and_holds_no_key_or_case():
         assert text.encode() not in path.read_bytes()
 
 
+def test_a_key_that_a_rationale_echoes_is_not_kept(endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "0123456789abcdefghij")
+    endpoint.script = lambda call: verdict("yes", f"Saw {call.headers['Authorization']}.")
+    assert set(replies(ask())) == {"Saw Bearer [hidden]."}
+    assert key.encode() not in recent_path().read_bytes()
+
+
 def test_a_damaged_or_unusable_file_costs_only_calls(caplog):
     ask()
     recent_path().write_bytes(b"not a database" * 100)

@@ -9,6 +9,7 @@ from mlflow.genai import make_judge
 import mlflow_judgekit as jk
 from mlflow_judgekit.calling.recent_file import recent_path
 from mlflow_judgekit.report.document import PointFigure
+from testbed.endpoint import refusal
 from tests.support import graded
 from tests.support.changing import Model, imported, labelled_trace, text
 from tests.support.labelling import feedback
@@ -100,7 +101,7 @@ def test_verdicts_that_were_recorded_before_a_drift_are_outdated_too(model):
     model.reverses = BROKEN
     assert jk.watch("tone").drifted
     result = jk.gate(jk.evaluate("tone", recorded=True).run_id, min_kappa=0.1)
-    assert (result.passed, "--since" in text(result)) == (False, True)
+    assert (result.passed, "on traces since" in text(result)) == (False, True)
 
 
 @pytest.mark.parametrize("seen_by", ["watch", "watch elsewhere", "evaluate", "fingerprint"])
@@ -135,6 +136,17 @@ def test_a_new_model_is_not_taken_for_a_better_prompt(model, endpoint, repeats):
     result = jk.compare(graded.judge(), graded.judge("Be brief."), LABELS, repeats=repeats)
     assert (result.decision, result.kappa_delta, result.reused) == ("inconclusive", 0, 0)
     assert len(endpoint.calls) == 120
+
+
+def test_a_gate_that_was_cut_short_before_a_drift_does_not_continue(model):
+    judge = graded.judge()
+    evaluated()
+    model.special = {129: lambda: refusal(401, "Who?")}
+    with pytest.raises(jk.JudgeError):
+        jk.gate(judge, OTHERS, concurrency=1)
+    model.special, model.reverses = {}, BROKEN
+    assert jk.watch(judge, limit=10).drifted
+    assert jk.gate(judge, OTHERS).kappa == pytest.approx(1 / 15, abs=0.01)
 
 
 def test_starting_again_stays_within_max_calls(model, endpoint):

@@ -120,9 +120,8 @@ def _entry(
 
 def _repeats(run: Run, earlier: Run) -> bool:
     is_all_reused = reused_by(run) > 0 and not run.data.metrics.get("usage/verdicts")
-    return is_all_reused and all(
-        tag(run, k) == tag(earlier, k) for k in ("digest", "labels_digest")
-    )
+    are_alike = all(tag(run, key) == tag(earlier, key) for key in ("digest", "labels_digest"))
+    return is_all_reused and are_alike
 
 
 def _standing(metrics: dict[str, float], seen: int) -> Standing | None:
