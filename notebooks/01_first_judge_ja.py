@@ -6,7 +6,6 @@
 # MAGIC
 # MAGIC 例はコーヒー豆店の返金窓口です。事例もラベルもモデルが作成したもので、
 # MAGIC 使い方を示すためだけのものです。実行すると、モデルを 550 回（110 件 × 5 回）呼び出します。
-# MAGIC レポートの見出しと説明文は英語です。
 # MAGIC
 # MAGIC 次のセルは、このノートブックがある Git フォルダーからパッケージをインストールします。
 # MAGIC ノートブックだけをインポートした場合は、`..` を wheel のパスに置き換えてください。
@@ -28,11 +27,14 @@ dbutils.widgets.text("labels", "", "ラベルファイル（空欄ならサン�
 
 # COMMAND ----------
 
+import os
+
 import mlflow
 from databricks.sdk import WorkspaceClient
 
 import mlflow_judgekit as jk
 
+os.environ["JUDGEKIT_LANG"] = "ja"  # レポートとエラーを日本語で表示します
 mlflow.set_experiment(
     dbutils.widgets.get("experiment")
     or f"/Users/{WorkspaceClient().current_user.me().user_name}/judgekit"

@@ -25,11 +25,14 @@ dbutils.widgets.dropdown("register", "no", ["no", "yes"], "推奨された場合
 
 # COMMAND ----------
 
+import os
+
 import mlflow
 from databricks.sdk import WorkspaceClient
 
 import mlflow_judgekit as jk
 
+os.environ["JUDGEKIT_LANG"] = "ja"  # レポートとエラーを日本語で表示します
 mlflow.set_experiment(
     dbutils.widgets.get("experiment")
     or f"/Users/{WorkspaceClient().current_user.me().user_name}/judgekit"

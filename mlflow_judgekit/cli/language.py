@@ -7,7 +7,8 @@ from mlflow_judgekit.core.language import LANGUAGES
 
 
 def _choose(context: click.Context, _: click.Parameter, language: str | None) -> None:
-    if language:
+    # A group leaves JUDGEKIT_LANG unchecked, since its command's --lang may yet replace it.
+    if language or not isinstance(context.command, click.Group):
         # The root outlives the command, so its errors are printed in this language too.
         context.find_root().with_resource(in_language(language))
 

@@ -11,6 +11,8 @@ from mlflow_judgekit.core.language import ENGLISH, catalogue, chosen, current_la
 
 # What each separator becomes after a wide character, since Japanese has no spaces.
 _AFTER_WIDE = {" ": "", ", ": "、"}
+# A template with fewer fixed characters, such as "{a} by {b}", would match other wordings too.
+_LEAST_FIXED = 16
 
 
 class Message(str):
@@ -125,7 +127,12 @@ def _wordings(language: str) -> list[tuple[str, str]]:
         if entry.id and translation and not entry.fuzzy:
             # A singular may leave out the count, which its translation shows.
             pairs += [(w, translation if "{n" in w else _for_one(translation)) for w in wordings]
-    return sorted(pairs, key=lambda pair: -len(re.sub(r"\{.*?\}", "", pair[0])))
+    distinct = (pair for pair in pairs if "{" not in pair[0] or _fixed(pair[0]) >= _LEAST_FIXED)
+    return sorted(distinct, key=lambda pair: -_fixed(pair[0]))
+
+
+def _fixed(template: str) -> int:
+    return len(re.sub(r"\{.*?\}", "", template))
 
 
 def _for_one(template: str) -> str:

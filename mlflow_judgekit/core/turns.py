@@ -60,8 +60,13 @@ def messages_of(turns: Sequence[Turn], *, tools: bool = False) -> list[dict[str,
 
 
 def transcript(messages: Iterable[dict[str, str]]) -> str:
-    """Spell messages for people, each on a new line after its speaker."""
+    """Spell messages, each on a new line after its speaker. It is alike in every language."""
     return "\n".join(_LINES[message["role"]](message["content"]) for message in messages)
+
+
+def shown_transcript(messages: Iterable[dict[str, str]]) -> str:
+    """Return a `transcript` that names the speakers in the reader's language."""
+    return "\n".join(str(_LINES[message["role"]](message["content"])) for message in messages)
 
 
 def glimpse(messages: Sequence[dict[str, str]], limit: int) -> str:

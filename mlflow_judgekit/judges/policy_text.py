@@ -79,7 +79,7 @@ def _instructions(prompt: str) -> Message:
     rules, failures = items_under(RULES, prompt), items_under(FAIL_IF, prompt)
     rest = prompt.replace(section(RULES, rules), "").replace(section(FAIL_IF, failures), "")
     rest = _HANDOVER.sub("", without_boilerplate(rest))
-    rest = _PLACEHOLDER.sub(lambda found: _FIELDS[found[1]], rest)
+    rest = _PLACEHOLDER.sub(lambda found: str(_FIELDS[found[1]]), rest)
     failing = Message("Fail the reply if any of these is true:\n{items}", items=_numbered(failures))
     lines = (line.strip() for line in rest.splitlines())
     return joined(*lines, _rules(rules), failing if failures else None, separator="\n")

@@ -133,7 +133,7 @@ def _write(store: TraceStore, info: TraceInfo, previews: tuple[str, str]) -> boo
 def _request(question: str, reference: str, limit: int, *, keep_end: bool = False) -> str:
     if not reference:
         return _fit(question, limit, keep_end=keep_end)
-    heading = "\n\n" + Message("Reference answer") + _AFTER_HEADING
+    heading = "\n\n" + str(Message("Reference answer")) + _AFTER_HEADING
     room = limit - len(heading)
     mark = Message("… [Cut short. The rest is under “View full trace”, “Assess”.]")
     reference = _fit(reference, max(room // 2, room - len(_storable(question))), mark)
@@ -145,9 +145,9 @@ def _fit(text: str, limit: int, mark: str = "", *, keep_end: bool = False) -> st
     if len(text) <= limit:
         return text
     if keep_end:
-        mark = Message("[Cut short. “View full trace” has the earlier turns.] …")
+        mark = str(Message("[Cut short. “View full trace” has the earlier turns.] …"))
         return mark + text[len(mark) - limit :]
-    mark = mark or Message("… [Cut short. “View full trace” has the rest.]")
+    mark = str(mark or Message("… [Cut short. “View full trace” has the rest.]"))
     return text[: limit - len(mark)].rstrip("\\") + mark
 
 

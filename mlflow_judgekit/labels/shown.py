@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mlflow_judgekit.core import chat
-from mlflow_judgekit.core.turns import transcript
+from mlflow_judgekit.core.turns import shown_transcript
 from mlflow_judgekit.labels.cells import REFERENCE
 
 
@@ -14,7 +14,7 @@ def question_text(inputs: Any) -> str:
     if not chat.user_turns(inputs):
         return _as_lines(inputs)
     history = chat.history(inputs)
-    said = transcript(history) if len(history) > 1 else chat.question(inputs)
+    said = shown_transcript(history) if len(history) > 1 else chat.question(inputs)
     return "\n\n".join(filter(None, [_as_lines(chat.beside_messages(inputs)), said]))
 
 

@@ -14,6 +14,7 @@ from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.core.verdict import Verdict
+from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.judges.derived import DerivedJudge
 from mlflow_judgekit.labels.chunks import is_chunk
 from mlflow_judgekit.report.rows import Rows
@@ -241,8 +242,13 @@ def _note_on_trace(
     usual, reason = usual_verdict(verdicts, scale, human)
     votes = [scale.read(verdict.value) for verdict in verdicts]
     agrees = usual == human if any(vote is not None for vote in votes) else None
-    said = ", ".join(Message("no verdict") if vote is None else str(vote) for vote in votes)
-    lead = Message("People: {human}. {judge}: {said}.", human=human, judge=judge.label, said=said)
+    words = (Message("no verdict") if vote is None else shown_word(str(vote)) for vote in votes)
+    lead = Message(
+        "People: {human}. {judge}: {said}.",
+        human=shown_word(human),
+        judge=judge.label,
+        said=joined(*words, separator=", "),
+    )
     metadata = {"verdict": "" if usual is None else str(usual), "digest": judge.digest}
     rationale = joined(lead, reason, separator="\n\n")
     metadata |= {SESSION: str(case.session)} if case.turns else {}

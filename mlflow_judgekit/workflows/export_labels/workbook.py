@@ -8,7 +8,7 @@ from typing import Any
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import FAIL, PASS, Scale
-from mlflow_judgekit.core.turns import in_one_line, messages_of, transcript
+from mlflow_judgekit.core.turns import in_one_line, messages_of, shown_transcript
 from mlflow_judgekit.labels.files.handout import NOTE, HandoutNote, fingerprint, in_workbook
 from mlflow_judgekit.labels.questions import Question
 from mlflow_judgekit.labels.shown import question_text, reference_text, reply_text
@@ -58,7 +58,7 @@ def handout_workbook(
 def _texts(case: Case, *, tools: bool) -> dict[str, str]:
     texts = {"reference": reference_text(case.expectations)}
     if case.turns:
-        texts["conversation"] = transcript(messages_of(case.turns, tools=True))
+        texts["conversation"] = shown_transcript(messages_of(case.turns, tools=True))
     else:
         texts |= {"question": question_text(case.inputs), "reply": reply_text(case.outputs)}
         texts["tools"] = in_one_line(case.tool_calls) if tools else ""

@@ -9,6 +9,7 @@ from mlflow_judgekit.core.case import RANDOM, RULING, SECOND_LOOK, Case, majorit
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import Scale, Value
 from mlflow_judgekit.core.table import VerdictTable
+from mlflow_judgekit.core.words import shown_word
 
 CONFLICTS, LOOK_AGAIN = "conflicts", "second-look"
 PICKS = (RANDOM, "flips", "disagree", CONFLICTS, LOOK_AGAIN)
@@ -82,7 +83,7 @@ def _dissent(votes: Sequence[Value]) -> float:
 
 
 def _spell(votes: Sequence[Value]) -> str:
-    return ", ".join(f"{value} ×{n}" for value, n in Counter(votes).most_common())
+    return ", ".join(f"{shown_word(value)} ×{n}" for value, n in Counter(votes).most_common())
 
 
 def _most_doubtful_first(picks: list[Pick]) -> list[Pick]:

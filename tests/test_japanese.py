@@ -1,0 +1,231 @@
+"""Every verb, run in Japanese on Japanese data, shows no English and stores the same figures."""
+
+import html
+import re
+from pathlib import Path
+
+import mlflow
+import openpyxl
+import pytest
+from rich.cells import cell_len
+
+import mlflow_judgekit as jk
+from mlflow_judgekit.core.case import Case, Label
+from mlflow_judgekit.core.language import LANGUAGES
+from mlflow_judgekit.core.scale import PASS_FAIL
+from mlflow_judgekit.labels.queues import api_of
+from mlflow_judgekit.labels.traces import TraceStore
+from mlflow_judgekit.report.document import Document, Headline, Table
+from mlflow_judgekit.report.terminal import to_text
+from testbed.endpoint import verdict
+
+GUIDELINE = "送料を含めた金額で判断する。"
+# What stays as it is: commands, code, addresses, quoted values, and names in MLflow's UI.
+CODE = re.compile(
+    r"`[^`]*`|^ *judgekit .*|https?://\S+|'[^'\n]*'|View full trace|\(routed\)|mlflow ui.*|row \d+"
+    r"|[\w./-]*[_./=-][\w./=-]*(\([^\n]*\))?",
+    re.M | re.A,
+)
+NAMES = {
+    *("tone", "judgekit", "align", "evaluate", "compare", "mlflow", "python", "openai", "scripted"),
+    *("true", "false", "utc", "assess", "slices", "periods", "inputs", "outputs", "labels"),
+    *("policy", "json", "html", "csv", "xlsx", "excel", "yaml", "none", "file", "name"),
+    *("model", "since"),
+}
+
+
+def english_in(text):
+    words = re.findall(r"(?<!\w)[A-Za-z]{3,}(?!\w)", CODE.sub(" ", text), re.A)
+    return sorted({word for word in words if word.lower() not in NAMES})
+
+
+def visible(page):
+    page = re.sub(r"<(style|script).*?</\1>", "", page, flags=re.S)
+    return html.unescape(re.sub(r"<[^>]*>", "\n", re.sub(r"</?code>", "`", page)))
+
+
+def judge(*rules):
+    return jk.policy_judge("tone", rules=["丁寧に答える。", *rules], model="openai:/scripted")
+
+
+def script(call):
+    if "無言" in call.user:
+        return "分かりません"
+    is_kind = "承知" in call.user
+    slips = "送料" in call.user and GUIDELINE not in call.system
+    slips |= "厳しく" in call.system and "番号1" in call.user
+    return verdict("pass" if is_kind != slips else "fail", rationale="言葉遣いで判断しました。")
+
+
+def rows(count=40, start=0):
+    def row(number):
+        is_kind = number % 2
+        reply = "承知いたしました。" if is_kind else "できません。"
+        extra = "送料は別です。" if number % 7 == 0 else "無言" if number == 3 else ""
+        return {
+            "inputs": f"返金できますか。注文番号{number}",
+            "outputs": f"{reply}{extra}番号{number}",
+            "label": "合格" if is_kind else "不合格",
+            "reason": "送料を含めていない。" if extra else "言葉遣い。",
+            "窓口": ("電話", "チャット")[number % 4 // 2],
+        }
+
+    return [row(number) for number in range(start, start + count)]
+
+
+def unlabelled(count, start):
+    return [row | {"label": None, "reason": None} for row in rows(count, start)]
+
+
+def results():
+    first, strict = judge(), judge("厳しく見る。")
+    yield jk.read_labels(rows())
+    yield jk.import_labels([*rows(), *unlabelled(6, 100)], "tone")
+    labels = jk.load_labels("tone")
+    yield jk.export_labels("tone", "labels.csv")
+    yield jk.check_labels("tone")
+    yield jk.review("tone", n=2)
+    yield jk.export_labels("tone", "handout.xlsx", unlabelled=True)
+    yield jk.evaluate(first, labels, dry_run=True)
+    yield (evaluation := jk.evaluate(first, labels, repeats=2))
+    yield jk.load_evaluation(evaluation.run_id)
+    yield jk.evaluate([first], labels, repeats=1)
+    yield jk.watch(first)
+    yield jk.history("tone")
+    yield jk.gate(first, labels, repeats=1)
+    yield jk.compare(first, strict, labels, repeats=1)
+    yield jk.compare(first, [strict, judge(GUIDELINE)], labels, repeats=1)
+    votes = [{"人": row["label"], "判定": "合格"} for row in rows(8)]
+    yield jk.agreement(votes, "人", "判定")
+    yield jk.score(first, unlabelled(8, 0), queue=False)
+    yield jk.score([first], unlabelled(8, 0), queue=False)
+    worse = [row | {"outputs": "できません。"} for row in unlabelled(12, 0)]
+    yield jk.regress(first, unlabelled(12, 0), worse)
+    yield jk.estimate(first, unlabelled(30, 200), labels=labels)
+    yield jk.cascade(strict, first, labels)
+    yield jk.probe(first, labels, only="padding", repeats=2, sample=8)
+    yield jk.align(first, labels, guidelines=[GUIDELINE])
+    yield jk.export_judge(first, "tone.yaml")
+
+
+@pytest.fixture
+def japanese(monkeypatch):
+    monkeypatch.setenv("JUDGEKIT_LANG", "ja")
+
+
+def test_no_report_holds_english(japanese, experiment, endpoint):
+    endpoint.script = script
+    found = {}
+    for number, result in enumerate(results()):
+        texts = {"terminal": str(result), "html": visible(result.to_html())}
+        texts["markdown"] = re.sub(r"\\(.)", r"\1", result.to_markdown())
+        open("/tmp/ja_dump.txt", "a").write(f"\n=========\n{result}\n")
+        for kind, text in texts.items():
+            # A command in a terminal may be wrapped, and a prompt is English.
+            text = re.sub(r"^(```|~~~).*?^\1", "", text, flags=re.S | re.M)
+            if words := english_in(text):
+                found[number, type(result).__name__, kind] = " ".join(words)
+    open("/tmp/ja_found.txt", "w").write("\n".join(map(str, found.items())))
+    assert not found
+
+
+def test_japanese_wraps_to_the_width_and_starts_no_line_with_punctuation():
+    text = "ジャッジは 20 件のうち 3 件を見逃しました。" * 9
+    table = Table("", ["高精度ジャッジの呼び出し", "理由"], [[1, text]])
+    for width in range(40, 60):
+        lines = to_text(Document("", [Headline(text), table]), width).split("\n")
+        assert max(map(cell_len, lines)) <= width
+        assert all(cell_len(line) > width - 8 for line in lines[: lines.index("") - 1])
+        assert not any(line.lstrip().startswith(("。", "件")) for line in lines)
+
+
+def test_the_model_is_sent_the_same_and_the_figures_are_the_same(experiment, endpoint):
+    sent, found = [], []
+
+    def recording(call):
+        sent[-1].add((call.system, call.user))
+        return script(call)
+
+    endpoint.script = recording
+    chat = [{"role": role, "content": "返金"} for role in ("user", "assistant", "user")]
+    cases = [row | {"inputs": {"messages": chat}} for row in rows(16)]
+    for language in LANGUAGES:
+        sent.append(set())
+        labels = jk.read_labels(cases, language=language)
+        result = jk.evaluate(judge(), labels, repeats=1, reuse=False, language=language)
+        varying = ("run_id", "url", "usage")
+        found.append({k: v for k, v in result.to_dict().items() if k not in varying})
+    assert sent[0] == sent[1] != set()
+    assert found[0] == found[1]
+
+
+def test_a_run_is_stored_in_its_language_and_read_in_the_readers(experiment, endpoint):
+    endpoint.script = script
+    labels = [*jk.read_labels(rows(8)), Case("odd", "質問", "回答", labels=(Label("保留"),))]
+    result = jk.evaluate(judge(), labels, repeats=1, language="ja")
+    assert "カッパ係数" in str(result)
+    assert "カッパ係数" not in result.to_markdown(language="en")
+    page = mlflow.artifacts.load_text(f"runs:/{result.run_id}/report.html")
+    assert '<html lang="ja">' in page
+    assert english_in(visible(page)) == []
+    assert "labels that are not pass or fail" in str(jk.load_evaluation(result.run_id))
+    again = jk.load_evaluation(result.run_id, language="ja")
+    assert "にないラベル" in str(again)
+    assert english_in(visible(again.to_html())) == []
+
+
+def test_a_queue_keeps_its_language_until_another_is_asked_for(experiment):
+    def instruction():
+        return api_of(TraceStore(experiment)).question("tone").instruction
+
+    jk.import_labels(unlabelled(6, 0), "tone")
+    jk.register_judge(judge())
+    jk.review("tone", n=1, language="ja")
+    assert english_in(instruction()) == []
+    assert "丁寧に答える。" in instruction()
+    jk.review("tone", n=1)
+    assert "ルール" in instruction()
+    jk.review("tone", n=1, language="en")
+    assert "Rules" in instruction()
+
+
+def test_a_japanese_workbook_reads_back_in_english(experiment):
+    jk.import_labels(unlabelled(2, 0), "tone")
+    jk.export_labels("tone", "handout.xlsx", unlabelled=True, language="ja")
+    book = openpyxl.load_workbook("handout.xlsx")
+    sheet = book["labels"]
+    assert [cell.value for cell in sheet[1]][:5] == ["質問", "回答", "ラベル", "理由", "担当者"]
+    assert sheet.data_validations.dataValidation[0].formula1 == '"合格,不合格"'
+    assert english_in("\n".join(row[0] for row in book["policy"].values)) == []
+    sheet["C2"], sheet["C3"], sheet["D3"], sheet["E3"] = "合格", "不合格", "冷たい。", "佐藤"
+    book.save("handout.xlsx")
+    jk.import_labels("handout.xlsx", "tone")
+    labels = {label.value: label for case in jk.load_labels("tone") for label in case.labels}
+    assert len(jk.load_labels("tone")) == 2
+    assert sorted(map(PASS_FAIL.read, labels)) == ["fail", "pass"]
+    assert ("冷たい。", "佐藤") in {(label.reason, label.reviewer) for label in labels.values()}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "--lang ja evaluate tone",
+        "evaluate tone --lang ja",
+        "labels --lang ja import 不明.csv --judge tone",
+        "labels import 壊れた.csv --judge tone --lang ja",
+        "labels check tone --lang ja",
+        "judge create 壊れた.yaml --lang ja",
+        "history tone --lang ja",
+        "review tone --since 昨日 --lang ja",
+        "agreement 壊れた.csv --human 人 --judge 判定 --lang ja",
+    ],
+)
+def test_common_errors_hold_no_english(command, experiment, judgekit):
+    Path("壊れた.csv").write_text("inputs,outputs,label\n質問,,合格\n", encoding="utf-8")
+    Path("壊れた.yaml").write_text("name: tone\n", encoding="utf-8")
+    done = judgekit(*command.split())
+    assert done.exit_code == 2
+    assert done.stderr.startswith("エラー: ")
+    # The reason why a file cannot be read is the operating system's.
+    assert english_in(done.stderr.replace("No such file or directory", "")) == []
+    assert judgekit("history", "tone").stderr.startswith("Error: ")
