@@ -139,7 +139,7 @@ def test_japanese_wraps_to_the_width_and_starts_no_line_with_punctuation():
         assert not any(line.lstrip().startswith(("。", "件")) for line in lines)
 
 
-def test_the_model_is_sent_the_same_and_the_figures_are_the_same(experiment, endpoint):
+def test_the_model_is_sent_the_same_and_the_figures_are_the_same(experiment, endpoint, monkeypatch):
     sent, found = [], []
 
     def recording(call):
@@ -151,8 +151,10 @@ def test_the_model_is_sent_the_same_and_the_figures_are_the_same(experiment, end
     cases = [row | {"inputs": {"messages": chat}} for row in rows(16)]
     for language in LANGUAGES:
         sent.append(set())
+        # No verdict is reused from the other language's run.
+        monkeypatch.setenv("JUDGEKIT_HOME", str(Path(language).resolve()))
         labels = jk.read_labels(cases, language=language)
-        result = jk.evaluate(judge(), labels, repeats=1, reuse=False, language=language)
+        result = jk.evaluate(judge(), labels, repeats=1, language=language)
         varying = ("run_id", "url", "usage")
         found.append({k: v for k, v in result.to_dict().items() if k not in varying})
     assert sent[0] == sent[1] != set()
