@@ -155,7 +155,7 @@ def test_the_model_is_sent_the_same_and_the_figures_are_the_same(experiment, end
         monkeypatch.setenv("JUDGEKIT_HOME", str(Path(language).resolve()))
         labels = jk.read_labels(cases, language=language)
         result = jk.evaluate(judge(), labels, repeats=1, language=language)
-        varying = ("run_id", "url", "usage")
+        varying = ("run_id", "url", "usage", "label_changes")
         found.append({k: v for k, v in result.to_dict().items() if k not in varying})
     assert sent[0] == sent[1] != set()
     assert found[0] == found[1]

@@ -111,9 +111,13 @@ class _Recalled(Message):
             if self.startswith(wording.partition("{")[0]) and (
                 found := _pattern(wording).fullmatch(self)
             ):
+                values = found.groupdict()
+                if "scale" in values:
+                    # Only this value is our own wording, as in "pass or fail".
+                    values["scale"] = str(_Recalled(values["scale"]))
                 # The values are already spelled, so their format specs no longer apply.
                 parts = Formatter().parse(translation)
-                return "".join(text + (found[name] if name else "") for text, name, _, _ in parts)
+                return "".join(text + (values[name] if name else "") for text, name, _, _ in parts)
         return self.english
 
 
