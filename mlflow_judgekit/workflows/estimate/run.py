@@ -158,6 +158,7 @@ def estimate(
                 run_id=run.id,
                 url=run_url(run.experiment_id, run.id),
                 table=scored,
+                steps=steps_on_traces(labelled.name),
             )
             _log(result, table, run)
     return result
