@@ -15,7 +15,9 @@ from mlflow_judgekit.core.language import LANGUAGES
 from mlflow_judgekit.core.scale import PASS_FAIL
 from mlflow_judgekit.labels.queues import api_of
 from mlflow_judgekit.labels.traces import TraceStore
-from mlflow_judgekit.report.document import Document, Headline, Table
+from mlflow_judgekit.report.document import Diff, Document, Headline, Table
+from mlflow_judgekit.report.html import to_html
+from mlflow_judgekit.report.markdown import to_markdown
 from mlflow_judgekit.report.terminal import to_text
 from testbed.endpoint import verdict
 
@@ -30,7 +32,7 @@ NAMES = {
     *("tone", "judgekit", "align", "evaluate", "compare", "mlflow", "python", "openai", "scripted"),
     *("true", "false", "utc", "assess", "slices", "periods", "inputs", "outputs", "labels"),
     *("policy", "json", "html", "csv", "xlsx", "excel", "yaml", "none", "file", "name"),
-    *("model", "since"),
+    *("model", "since", "label", "imported"),
 }
 
 
@@ -100,9 +102,17 @@ def results():
     yield jk.score(first, unlabelled(8, 0), queue=False)
     yield jk.score([first], unlabelled(8, 0), queue=False)
     worse = [row | {"outputs": "できません。"} for row in unlabelled(12, 0)]
-    yield jk.regress(first, unlabelled(12, 0), worse)
+    yield jk.regress(first, unlabelled(12, 0), worse, by="窓口")
     yield jk.estimate(first, unlabelled(30, 200), labels=labels)
     yield jk.cascade(strict, first, labels)
+    yield jk.cascade(judge("手早く。"), first, labels, max_loss=0.3)
+    yield jk.review("tone", pick="second-look", judges=[evaluation.run_id], n=3)
+    votes = [
+        row | {"id": str(number), "reviewer": name, "label": "合格" if number % step else "不合格"}
+        for name, step in (("佐藤", 2), ("鈴木", 3))
+        for number, row in enumerate(rows(12))
+    ]
+    yield jk.check_labels(jk.read_labels(votes))
     yield jk.probe(first, labels, only="padding", repeats=2, sample=8)
     yield jk.align(first, labels, guidelines=[GUIDELINE])
     yield jk.export_judge(first, "tone.yaml")
@@ -115,18 +125,22 @@ def japanese(monkeypatch):
 
 def test_no_report_holds_english(japanese, experiment, endpoint):
     endpoint.script = script
-    found = {}
+    found = []
     for number, result in enumerate(results()):
-        texts = {"terminal": str(result), "html": visible(result.to_html())}
-        texts["markdown"] = re.sub(r"\\(.)", r"\1", result.to_markdown())
-        open("/tmp/ja_dump.txt", "a").write(f"\n=========\n{result}\n")
+        # A prompt is shown as the model reads it.
+        whole = result.document()
+        blocks = [block for block in whole.blocks if not isinstance(block, Diff)]
+        document = Document(whole.title, blocks)
+        texts = {
+            "terminal": to_text(document, 120),
+            "screen": to_text(document, 120, full=False),
+            "html": visible(to_html(document)),
+            "markdown": re.sub(r"\\(.)", r"\1", to_markdown(document)),
+        }
         for kind, text in texts.items():
-            # A command in a terminal may be wrapped, and a prompt is English.
-            text = re.sub(r"^(```|~~~).*?^\1", "", text, flags=re.S | re.M)
             if words := english_in(text):
-                found[number, type(result).__name__, kind] = " ".join(words)
-    open("/tmp/ja_found.txt", "w").write("\n".join(map(str, found.items())))
-    assert not found
+                found.append(f"{number} {type(result).__name__}, {kind}: {' '.join(words)}")
+    assert not found, "\n".join(found)
 
 
 def test_japanese_wraps_to_the_width_and_starts_no_line_with_punctuation():
