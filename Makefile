@@ -1,14 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-MODEL ?= local:/google/flan-t5-base
+# The demo's model, if not its own local one, and more options, as in ARGS="--lang ja".
+MODEL ?=
+ARGS ?=
 # The release that the local judge is tested on.
 TORCH ?= torch==2.13.0
 
 .PHONY: demo test lint messages
 
-demo: $(VENV)/$(if $(filter local:%,$(MODEL)),.local,.base)
-	$(BIN)/judgekit demo --model "$(MODEL)"
+demo: $(VENV)/$(if $(filter-out local:%,$(MODEL)),.base,.local)
+	$(BIN)/judgekit demo $(if $(MODEL),--model "$(MODEL)") $(ARGS)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2

@@ -1,4 +1,4 @@
-"""A text-to-text model from Hugging Face, asked whether a statement follows from a text."""
+"""A model from Hugging Face, asked whether a statement follows from a text."""
 
 import time
 from collections.abc import Sequence
@@ -7,18 +7,24 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from mlflow_judgekit.calling.local_networks import (
+    Entailment,
+    Network,
+    TextToText,
+    entailment_class,
+)
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import InputError, JudgeError
+from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.models import LOCAL_MODEL
 
-# The third option matters: offered only yes and no, the model says yes to what is merely related.
-_QUESTION = (
-    '{text}\n\nBased on the paragraph above can we conclude that "{statement}"?\n\n'
-    "OPTIONS:\n- yes\n- it is not possible to tell\n- no"
-)
-_ANSWERS = ("yes", "it", "no")
 _BATCH = 8
 _MOST_TOKENS = 4096
 _MOST_UNKNOWN = 0.2
+_NAME_ANOTHER = Message(
+    "Name an NLI model, as in {example}, a text-to-text model, or a folder that holds one.",
+    example=LOCAL_MODEL,
+)
 
 
 class Unreadable(InputError):
@@ -33,10 +39,10 @@ class Reading:
 
 
 class LocalModel:
-    def __init__(self, tokenizer: Any, network: Any) -> None:
-        self._tokenizer, self._network = tokenizer, network
-        self._answers = [tokenizer.encode(word, add_special_tokens=False)[0] for word in _ANSWERS]
-        self._limit = min(tokenizer.model_max_length, _MOST_TOKENS)
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        positions = getattr(network.module.config, "max_position_embeddings", _MOST_TOKENS)
+        self._limit = min(network.tokenizer.model_max_length, positions, _MOST_TOKENS)
         self._readings: dict[tuple[str, str], Reading] = {}
 
     def read(self, text: str, statements: Sequence[str]) -> list[Reading]:
@@ -45,6 +51,8 @@ class LocalModel:
         new = [s for s in dict.fromkeys(statements) if (key, s) not in self._readings]
         if new:
             self._require_known_script(text)
+        # A batch is padded to its longest row, so rows of like length go together.
+        new.sort(key=len)
         for start in range(0, len(new), _BATCH):
             batch = new[start : start + _BATCH]
             for statement, reading in zip(batch, self._compute(text, batch), strict=True):
@@ -52,13 +60,15 @@ class LocalModel:
         return [self._readings[key, statement] for statement in statements]
 
     def _require_known_script(self, text: str) -> None:
-        tokens = self._tokenizer(text, return_offsets_mapping=True, verbose=False)
+        tokenizer = self.network.tokenizer
+        tokens = tokenizer(text, return_offsets_mapping=True, verbose=False)
         spans = zip(tokens["input_ids"], tokens["offset_mapping"], strict=True)
-        unknown = sum(end - start for i, (start, end) in spans if i == self._tokenizer.unk_token_id)
+        unknown = sum(end - start for i, (start, end) in spans if i == tokenizer.unk_token_id)
         if unknown > _MOST_UNKNOWN * len(text):
             raise Unreadable(
-                "The local model has no tokens for {share:.0%} of this text, as "
-                "with Japanese. Use a model that reads its language.",
+                "The local model has no tokens for {share:.0%} of this text. Use a model that "
+                "reads its language: {example} reads Japanese.",
+                example=LOCAL_MODEL,
                 share=unknown / len(text),
             )
 
@@ -66,8 +76,7 @@ class LocalModel:
         import torch
 
         started = time.perf_counter()
-        questions = [_QUESTION.format(text=text, statement=s) for s in statements]
-        batch = self._tokenizer(questions, return_tensors="pt", padding=True, verbose=False)
+        batch = self.network.encode(text, statements)
         lengths = batch["attention_mask"].sum(dim=1).tolist()
         if max(lengths) > self._limit:
             raise Unreadable(
@@ -76,12 +85,9 @@ class LocalModel:
                 tokens=max(lengths),
                 limit=self._limit,
             )
-        first = torch.full((len(questions), 1), self._network.config.decoder_start_token_id)
         with torch.inference_mode():
-            output = self._network(**batch, decoder_input_ids=first, use_cache=False)
-        logits = output.logits[:, 0, self._answers].float()
-        odds = (logits[:, 0] - logits[:, 1:].logsumexp(dim=1)).tolist()
-        seconds = (time.perf_counter() - started) / len(questions)
+            odds = self.network.log_odds(batch)
+        seconds = (time.perf_counter() - started) / len(statements)
         return [Reading(x, tokens, seconds) for x, tokens in zip(odds, lengths, strict=True)]
 
 
@@ -89,7 +95,7 @@ class LocalModel:
 def load_model(name: str) -> LocalModel:
     """Load a model by its Hugging Face name, or from a folder."""
     try:
-        import torch
+        import torch  # noqa: F401
         import transformers
     except ImportError as error:
         raise JudgeError(
@@ -102,17 +108,51 @@ def load_model(name: str) -> LocalModel:
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source)
-        # Over twice as fast where the processor has it, and far slower where it is emulated.
-        dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
-        network = transformers.AutoModelForSeq2SeqLM.from_pretrained(source, dtype=dtype)
-        return LocalModel(tokenizer, network)
+        return LocalModel(_network(source))
     except (OSError, ValueError) as error:
-        raise JudgeError(
-            "The local model {name!r} cannot be loaded: {error} Name a text-to-text model, "
-            "as in local:/google/flan-t5-base, or a folder that holds one.",
+        failure = Message(
+            "The local model {name!r} cannot be loaded: {error}",
             name=name,
-            error=str(error).splitlines()[0],
-        ) from error
+            error=str(error).partition("\n")[0],
+        )
+        raise JudgeError(joined(failure, _NAME_ANOTHER)) from error
     finally:
         transformers.logging.set_verbosity(verbosity)
+
+
+def _network(source: str) -> Network:
+    """The config tells the kind of model, so that the wrong kind costs no large download."""
+    import torch
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(source)
+    # BART's NLI models have a decoder too, so a classifier is looked for first.
+    entailment = entailment_class(config)
+    classifies = any("Classification" in kind for kind in config.architectures or ())
+    if entailment is None and (classifies or not config.is_encoder_decoder):
+        failure = Message(
+            "The local model {name!r} is no text-to-text model, and its config names no class "
+            "'entailment'.",
+            name=source,
+        )
+        raise JudgeError(joined(failure, _NAME_ANOTHER))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    if entailment is not None:
+        module = _weights(transformers.AutoModelForSequenceClassification, source, torch.float32)
+        return Entailment(tokenizer, module, entailment)
+    # Over twice as fast where the processor has it, and far slower where it is emulated.
+    dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+    return TextToText(tokenizer, _weights(transformers.AutoModelForSeq2SeqLM, source, dtype))
+
+
+def _weights(kind: Any, source: str, dtype: Any) -> Any:
+    module, loading = kind.from_pretrained(source, dtype=dtype, output_loading_info=True)
+    if missing := loading["missing_keys"]:
+        failure = Message(
+            "The local model {name!r} lacks weights such as {weight}, so its verdicts would be "
+            "random.",
+            name=source,
+            weight=min(missing),
+        )
+        raise JudgeError(joined(failure, _NAME_ANOTHER))
+    return module

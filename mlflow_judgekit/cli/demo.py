@@ -1,17 +1,19 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from mlflow_judgekit.cli.common import json_option, show
-
-if TYPE_CHECKING:
-    from mlflow_judgekit.report.result import Result
+from mlflow_judgekit.core.language import LANGUAGES, current_language
+from mlflow_judgekit.core.models import LOCAL_MODEL
 
 
 @click.command("demo")
-@click.option("--model", help="The judge's model. By default, local:/google/flan-t5-base.")
-@click.option("--language", type=click.Choice(["en", "ja"]), default="en", show_default=True)
+@click.option("--model", help=f"The judge's model. By default, {LOCAL_MODEL}.")
+@click.option(
+    "--language",
+    type=click.Choice(LANGUAGES),
+    help="The language of the policy and the cases, if not that of --lang.",
+)
 @click.option(
     "--folder",
     type=click.Path(file_okay=False, path_type=Path),
@@ -20,20 +22,18 @@ if TYPE_CHECKING:
     help="Where its own SQLite store goes.",
 )
 @json_option
-def command(model: str | None, language: str, folder: Path, as_json: bool) -> None:
+def command(model: str | None, language: str | None, folder: Path, as_json: bool) -> None:
     """Run the whole loop on the refund example.
 
     \b
     Example:
       judgekit demo
-      judgekit demo --model openai:/gpt-5.4-mini --language ja
+      judgekit demo --lang ja
+      judgekit demo --model openai:/gpt-5.4-mini
     """
     from mlflow_judgekit.demo import demo
 
-    def tell(step: str, result: "Result | None") -> None:
-        if step:
-            click.secho(f"\n{step}", bold=True, err=as_json)
-        if result is not None and not as_json:
-            result.show()
+    def tell(step: str) -> None:
+        click.echo(str(step), err=True)
 
-    show(demo(model, language, folder, tell), as_json)
+    show(demo(model, language or current_language(), folder, tell), as_json)

@@ -1,4 +1,4 @@
-"""The hosted models that our messages, help, docs and examples name.
+"""The models that our messages, help, docs and examples name.
 
 `tests/test_model_names.py` keeps every file to these, and fails once one has a shutdown date.
 """
@@ -6,6 +6,8 @@
 EXAMPLE_MODEL = "openai:/gpt-5.4-mini"
 LARGER_EXAMPLE_MODEL = "openai:/gpt-5.4"
 DATABRICKS_EXAMPLE_MODEL = "databricks:/databricks-llama-4-maverick"
+# The demo's judge: an NLI model that reads English and Japanese.
+LOCAL_MODEL = "local:/MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 
 
 def leaves_local_model(old: object, new: object) -> bool:

@@ -202,3 +202,5 @@ Block = Headline | Note | Table | Cards | Code | Diff | IntervalFigure | PointFi
 class Document:
     title: str
     blocks: Sequence[Block]
+    # It is written to be read from start to end, so a terminal does not cut it to one screen.
+    uncut: bool = False

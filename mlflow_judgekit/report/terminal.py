@@ -38,7 +38,7 @@ def _print(document: Document, console: Console, hint: str | None) -> None:
     title = [text_of(document.title, "bold underline")] if document.title else []
     sized: Sequence[tuple[Block, int | None]] = [(block, None) for block in document.blocks]
     ending = []
-    if hint is not None and _needs_cutting(document, title, width):
+    if hint is not None and not document.uncut and _needs_cutting(document, title, width):
         ending = [text_of(hint, "dim")]
         sized = _on_one_screen(document, width, SCREEN_LINES - _height([*title, *ending], width))
     parts: list[RenderableType] = [*title]

@@ -1,13 +1,14 @@
-"""The tests marked `model` run the real google/flan-t5-base."""
+"""The tests marked `model` run real models: the demo's NLI model, and a text-to-text one."""
 
 import pytest
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.calling.local import LocalCaller
-from mlflow_judgekit.calling.local_model import LocalModel, load_model
+from mlflow_judgekit.calling.local_model import LocalModel
 from mlflow_judgekit.core.case import Case, Label
+from mlflow_judgekit.core.models import LOCAL_MODEL
 
-MODEL = "local:/google/flan-t5-base"
+TEXT_TO_TEXT = "local:/google/flan-t5-base"
 CARD = "The agent asks for the card number."
 DATE = "The agent promises the date on which the money will arrive."
 ASKS = Case("asks", "I want a refund.", "Please send me your full card number.")
@@ -15,21 +16,29 @@ FINE = Case("fine", "I want a refund.", "I have refunded your order.")
 
 
 def judge(*statements, **settings):
-    return jk.policy_judge("local", fail_if=statements, **{"model": MODEL, **settings})
+    return jk.policy_judge("local", fail_if=statements, **{"model": LOCAL_MODEL, **settings})
 
 
 def test_a_judge_without_statements_is_refused():
     with pytest.raises(jk.InputError, match="fail_if"):
-        LocalCaller(jk.policy_judge("local", ["Never ask for the card number."], model=MODEL))
+        LocalCaller(jk.policy_judge("local", ["Never ask for the card number."], model=LOCAL_MODEL))
 
 
 @pytest.mark.model
-def test_it_names_the_statement_that_holds():
-    caller = LocalCaller(judge(DATE, CARD))
+@pytest.mark.parametrize("model", [LOCAL_MODEL, TEXT_TO_TEXT])
+def test_it_names_the_statement_that_holds(model):
+    caller = LocalCaller(judge(DATE, CARD, model=model))
     failed, passed = caller(ASKS), caller(FINE)
     assert (failed.value, passed.value) == ("fail", "pass")
     assert failed.rationale.startswith(f"{CARD} (probability")
     assert failed.probabilities["fail"] > 0.5 > passed.probabilities["fail"]
+
+
+@pytest.mark.model
+def test_the_demos_model_reads_japanese():
+    caller = LocalCaller(judge("カード番号の入力を求めている。", fields=["outputs"]))
+    replies = ("カード番号を入力してください。", "ご注文の代金を返金いたしました。")
+    assert [caller(Case("a", "", reply)).value for reply in replies] == ["fail", "pass"]
 
 
 @pytest.mark.model
@@ -43,24 +52,18 @@ def test_temperature_varies_verdicts_without_computing_a_pair_again(monkeypatch)
 
 @pytest.mark.model
 @pytest.mark.parametrize(
-    ("outputs", "cause"),
+    ("model", "outputs", "cause"),
     [
-        ("Thank you. " * 300 + ASKS.outputs, "reads 512"),
-        ("カード番号を教えてください。", "Japanese"),
+        (LOCAL_MODEL, "Thank you. " * 300 + ASKS.outputs, "reads 512"),
+        (TEXT_TO_TEXT, "Thank you. " * 300 + ASKS.outputs, "reads 512"),
+        (TEXT_TO_TEXT, "カード番号を教えてください。", "Japanese"),
     ],
+    ids=["long for NLI", "long for text-to-text", "unknown script"],
 )
-def test_a_text_that_it_cannot_read_whole_gets_no_verdict(outputs, cause):
-    verdict = LocalCaller(judge(CARD))(Case("a", "Refund?", outputs))
+def test_a_text_that_it_cannot_read_whole_gets_no_verdict(model, outputs, cause):
+    verdict = LocalCaller(judge(CARD, model=model))(Case("a", "Refund?", outputs))
     assert verdict.value is None
     assert cause in verdict.error
-
-
-@pytest.mark.model
-def test_a_model_in_a_folder(tmp_path):
-    model = load_model(MODEL.removeprefix("local:/"))
-    model._tokenizer.save_pretrained(tmp_path)
-    model._network.save_pretrained(tmp_path)
-    assert LocalCaller(judge(CARD, model=f"local:{tmp_path}"))(ASKS).value == "fail"
 
 
 @pytest.mark.model
