@@ -46,13 +46,13 @@ html_option = click.option(
 
 
 def print_report(result: "Rendered", ending: str | None = None) -> None:
-    from mlflow_judgekit.report import phrases, terminal
+    from mlflow_judgekit.report import terminal
     from mlflow_judgekit.report.document import Note
 
     document = result.document()
     if ending:
         document = replace(document, blocks=[*document.blocks, Note(ending)])
-    terminal.show(document, full=bool(_chosen(_FULL)), hint=phrases.FULL_IN_TERMINAL)
+    terminal.show(document, full=bool(_chosen(_FULL)))
 
 
 @contextmanager

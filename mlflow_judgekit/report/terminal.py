@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
+from mlflow_judgekit.core.step import is_terminal
 from mlflow_judgekit.report import phrases
 from mlflow_judgekit.report.document import Block, Document, Note
 from mlflow_judgekit.report.screen import SCREEN_LINES, Slot, share_out, stand_in
@@ -17,15 +18,14 @@ from mlflow_judgekit.report.terminal_blocks import parts_of, sizes_of, text_of
 _WIDEST = 120
 
 
-def show(document: Document, *, full: bool = False, hint: str = phrases.FULL_IN_PYTHON) -> None:
-    """Print a document. `hint` says how to see the rest, if some is left out."""
-    _print(document, Console(force_jupyter=False), None if full else hint)
+def show(document: Document, *, full: bool = False) -> None:
+    _print(document, Console(force_jupyter=False), full)
 
 
 def to_text(document: Document, width: int = 80, *, full: bool = True) -> str:
     """Return what a terminal would show, without colours."""
     output = io.StringIO()
-    _print(document, _plain_console(width, output), None if full else phrases.FULL_IN_PYTHON)
+    _print(document, _plain_console(width, output), full)
     return "\n".join(line.rstrip() for line in output.getvalue().split("\n")).strip("\n")
 
 
@@ -33,12 +33,13 @@ def _plain_console(width: int, file: io.StringIO | None = None) -> Console:
     return Console(file=file, width=width, color_system=None, force_jupyter=False)
 
 
-def _print(document: Document, console: Console, hint: str | None) -> None:
+def _print(document: Document, console: Console, full: bool) -> None:
     console.width = width = min(console.width, _WIDEST)
     title = [text_of(document.title, "bold underline")] if document.title else []
     sized: Sequence[tuple[Block, int | None]] = [(block, None) for block in document.blocks]
     ending = []
-    if hint is not None and not document.uncut and _needs_cutting(document, title, width):
+    if not (full or document.uncut) and _needs_cutting(document, title, width):
+        hint = phrases.FULL_IN_TERMINAL if is_terminal() else phrases.FULL_IN_PYTHON
         ending = [text_of(hint, "dim")]
         sized = _on_one_screen(document, width, SCREEN_LINES - _height([*title, *ending], width))
     parts: list[RenderableType] = [*title]
