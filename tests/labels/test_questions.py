@@ -166,6 +166,8 @@ def test_review_takes_a_rubric_or_one_of_its_criteria(experiment, one_call):
     assert list(ui.shown("faq_relevance")) == ["faq_relevance"]
     queued = jk.review("faq")
     assert (queued.n, queued.name) == (2, "faq")
+    assert "faq" in queued.evaluate
+    assert "faq_accuracy" not in str(queued)
     assert list(ui.shown("faq")) == NAMES
     assert "2: only the topic is shared" in ui.shown("faq")["faq_relevance"]
 

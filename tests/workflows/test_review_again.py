@@ -271,3 +271,19 @@ def test_exports_of_anonymous_corrections_add_no_second_vote(experiment):
         "pass",
         "fail",
     ]
+
+
+def test_a_second_opinion_that_replaces_an_anonymous_label_counts_as_a_revision(endpoint):
+    for case in jk.import_labels(cases(10, label=None), "tone").examples:
+        feedback(case.id, int(case.case_id[1:]) % 2 == 0)
+    endpoint.script = lambda call: (
+        "pass" if "Be brief." in call.system else wrong_on_a1_and_a3(call)
+    )
+    pair = [jk.evaluate(each, repeats=1) for each in (judge(), judge("Be brief."))]
+    queued = jk.review("tone", pick="disagree", judges=pair)
+    for trace_id in ids_of(queued):
+        answer(queued, trace_id, True)
+    after = jk.evaluate(judge("Be brief."), repeats=1)
+    assert (after.agreement, after.revised, after.first_labels.agreement) == (0.8, 3, 0.5)
+    (fair,) = after.evidence.without_uneven_revisions
+    assert fair.figures.agreement == 0.5

@@ -12,6 +12,7 @@ from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skip, tally
+from mlflow_judgekit.core.step import step
 from mlflow_judgekit.core.table import missing_in
 from mlflow_judgekit.labels.labelset import require_name
 from mlflow_judgekit.labels.queues import add_to_queue
@@ -151,7 +152,9 @@ def review(
             found = _find(search, pick, job, sides, n, pool, repeats)
             chosen = list(filter(target.lacks, found.picks))[:n]
             result = target.fill(replace(found, picks=chosen), job.calls)
-            return replace(result, name=given_name, evaluate=evaluating(given_name, sides.judges))
+            is_rubric = name != given_name
+            evaluate = step("evaluate", given_name) if is_rubric else evaluating(name, sides.judges)
+            return replace(result, name=given_name, evaluate=evaluate)
 
 
 @dataclass(frozen=True)
