@@ -24,8 +24,8 @@ from testbed.endpoint import verdict
 GUIDELINE = "送料を含めた金額で判断する。"
 # What stays as it is: commands, code, addresses, quoted values, and names in MLflow's UI.
 CODE = re.compile(
-    r"`[^`]*`|^ *judgekit .*|https?://\S+|'[^'\n]*'|View full trace|\(routed\)|mlflow ui.*|show\(\S*\)|row \d+"
-    r"|[\w./-]*[_./=-][\w./=-]*(\([^\n]*\))?",
+    r"`[^`]*`|^ *judgekit .*|https?://\S+|'[^'\n]*'|View full trace|\(routed\)"
+    r"|show\(\S*\)|row \d+|[\w./-]*[_./=-][\w./=-]*(\([^\n]*\))?",
     re.M | re.A,
 )
 NAMES = {

@@ -21,7 +21,7 @@ class Figures(Record):
         ]
 
     def __repr__(self) -> str:
-        return "\n".join([self.summary, *(f"  {k:<22}{v}" for k, v in self._figures())])
+        return "\n".join([str(self.summary), *(f"  {k:<22}{v}" for k, v in self._figures())])
 
     def _repr_html_(self) -> str:
         # A workflow's result mixes in a full report after this class.
