@@ -98,7 +98,7 @@ class Shop:
     def unreadable(self, result, capsys):
         """Return what keeps a person from reading a bad reply in each form of the report."""
         capsys.readouterr()
-        result.show()
+        result.show(full=True)
         forms = {
             "terminal": capsys.readouterr().out,
             "HTML": html.unescape(result.to_html()),

@@ -78,9 +78,12 @@ def _change_cards(result: JudgeComparison) -> list[Block]:
     broken = Message("Broken: right before, wrong now")
     fixed = Message("Fixed: wrong before, right now")
     whole = Message("comparison.json in the run has them all.")
+    broke_some = bool(result.broken_traces)
     return [
         *cards.card_list(broken, list(map(_card, result.broken_traces)), whole=whole),
-        *cards.card_list(fixed, list(map(_card, result.fixed_traces)), whole=whole, minor=True),
+        *cards.card_list(
+            fixed, list(map(_card, result.fixed_traces)), whole=whole, minor=broke_some
+        ),
     ]
 
 
