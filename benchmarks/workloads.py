@@ -64,7 +64,7 @@ def rows(jk, size, runs, database):
     yield "estimate refund new.csv", lambda: jk.estimate("refund", "new.csv")
     yield "regress refund labels.csv new.csv", lambda: jk.regress("refund", "labels.csv", "new.csv")
     yield "score refund new.csv", lambda: jk.score("refund", "new.csv")
-    yield "cascade a.yaml b.yaml", lambda: jk.cascade("a.yaml", "b.yaml")
+    yield _cascade_step(jk)
     yield _align_step(jk)
 
 
@@ -79,7 +79,7 @@ def chats(jk, size, runs, database):
     yield "estimate refund", lambda: jk.estimate("refund")
     yield "regress refund out.jsonl out.jsonl", lambda: jk.regress("refund", *["out.jsonl"] * 2)
     yield "score refund", lambda: jk.score("refund")
-    yield "cascade a.yaml b.yaml", lambda: jk.cascade("a.yaml", "b.yaml")
+    yield _cascade_step(jk)
     yield _align_step(jk)
 
 
@@ -104,6 +104,12 @@ WORKLOADS = {"rows": rows, "chats": chats, "sessions": sessions}
 
 def _import_step(jk, path):
     return f"labels import {path} --judge refund", lambda: jk.import_labels(path, "refund")
+
+
+def _cascade_step(jk):
+    """The default loss takes over 100 cases or sessions. With fewer, no call would be timed."""
+    line = "cascade a.yaml b.yaml --max-loss 0.25"
+    return line, lambda: jk.cascade("a.yaml", "b.yaml", max_loss=0.25)
 
 
 def _align_step(jk):
