@@ -1,5 +1,6 @@
 """A report as the MLflow UI shows it: two artifacts, and the run's description."""
 
+import re
 from dataclasses import replace
 
 from mlflow_judgekit.core.message import Message, joined
@@ -16,10 +17,7 @@ _NO_LINKS = Note(Message("MLflow's viewer disables links on this page. They work
 
 def report_files(document: Document, experiment_id: str, run_id: str) -> dict[str, str]:
     """Return report.html and report.md. Each says, under its conclusion, what the other is for."""
-    page = Link(
-        Message("See this report with its charts."),
-        links.report_url(experiment_id, run_id, "report.html"),
-    )
+    page = Link(Message("See this report with its charts."), _html_url(experiment_id, run_id))
     return {
         "report.html": to_html(_with_note(document, _NO_LINKS)),
         "report.md": _inside_ui(to_markdown(_with_note(document, Note("", page)))),
@@ -42,10 +40,16 @@ def description(document: Document, experiment_id: str, run_id: str) -> str:
     return _inside_ui(text)
 
 
+def _html_url(experiment_id: str, run_id: str) -> str | None:
+    """MLflow's viewer stays on its file if only the part after # changes. A query reloads it."""
+    url = links.report_url(experiment_id, run_id, "report.html")
+    return url and url.replace("/#/", f"/?report={run_id}#/", 1)
+
+
 def _with_note(document: Document, note: Note) -> Document:
     return replace(document, blocks=[*document.blocks[:1], note, *document.blocks[1:]])
 
 
 def _inside_ui(markdown: str) -> str:
     """Make links relative where the UI's address is only a guess, so they work on any port."""
-    return markdown.replace(f"]({links.LOCAL_UI}/#/", "](#/")
+    return re.sub(rf"\]\({re.escape(links.LOCAL_UI)}/(?=[#?])", "](", markdown)

@@ -43,6 +43,16 @@ def test_each_command_about_a_version_prints_its_link(judgekit, tmp_path):
     assert page_of(2) in judgekit("history", "tone").stdout
 
 
+def test_align_prints_the_link_of_the_version_that_it_registers(judgekit, monkeypatch):
+    alignment = jk.align(
+        jk.register_judge(graded.judge()),
+        graded.examples(right=8, wrong=8),
+        guidelines=[graded.GUIDELINE],
+    )
+    monkeypatch.setattr("mlflow_judgekit.workflows.align.align", lambda *_, **__: alignment)
+    assert page_of(2) in judgekit("align", "tone", "--register").stderr
+
+
 def test_no_link_leads_to_another_judge_that_took_the_number():
     first = jk.evaluate(jk.register_judge(graded.judge("Slip.")), CASES, repeats=1)
     delete_scorer(name="tone", version="all")
