@@ -28,4 +28,4 @@ class Figures(Record):
         if hasattr(super(), "document"):
             return str(super()._repr_html_())  # type: ignore[misc]
         rows = "".join(f"<tr><th>{k}</th><td>{v}</td></tr>" for k, v in self._figures())
-        return f"<p>{html.escape(self.summary)}</p><table>{rows}</table>"
+        return f"<p>{html.escape(str(self.summary))}</p><table>{rows}</table>"
