@@ -49,6 +49,8 @@ def isolated(request, tmp_path, tmp_path_factory, monkeypatch):
     private = tmp_path_factory.mktemp("private")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JUDGEKIT_HOME", str(private))
+    # A Japanese notebook sets this in our process.
+    monkeypatch.setenv("JUDGEKIT_LANG", "en")
     dials = private / "dials"
     if not any(map(request.node.get_closest_marker, ("model", "llama", "install"))):
         monkeypatch.setenv("JUDGEKIT_TEST_DIALS", str(dials))
