@@ -25,11 +25,14 @@ dbutils.widgets.dropdown("register", "no", ["no", "yes"], "Register it if recomm
 
 # COMMAND ----------
 
+import os
+
 import mlflow
 from databricks.sdk import WorkspaceClient
 
 import mlflow_judgekit as jk
 
+os.environ["JUDGEKIT_LANG"] = "en"  # "ja" gives reports and errors in Japanese
 mlflow.set_experiment(
     dbutils.widgets.get("experiment")
     or f"/Users/{WorkspaceClient().current_user.me().user_name}/judgekit"
