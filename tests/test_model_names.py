@@ -16,7 +16,8 @@ from mlflow_judgekit.judges.judge_file import read_judge
 ROOT = Path(__file__).parents[1]
 # Records of the past, and this file's own examples.
 EXEMPT = ("tests/stored/", "CHANGELOG.md", "tests/test_model_names.py")
-EXAMPLES = {value for name, value in vars(models).items() if name.endswith("MODEL")}
+# The catalogue lists only hosted models.
+EXAMPLES = {uri for name, uri in vars(models).items() if name.endswith("EXAMPLE_MODEL")}
 WORD = re.compile(r"(?:(\w+):/)?(\w[\w.\-/]*\w)")
 
 
