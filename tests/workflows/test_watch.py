@@ -336,3 +336,12 @@ def test_a_deleted_trace_or_reference_is_no_drift(experiment):
     assert (result.reference.run_id, result.missing_verdicts[0].count) == (second.run_id, 2)
     mlflow.delete_run(second.run_id)
     assert jk.watch(tone).reference.run_id == first.run_id
+
+
+def test_a_reference_with_every_verdict_off_the_scale_cannot_show_no_drift(endpoint):
+    endpoint.script = lambda call: "maybe"
+    evaluated(repeats=2)
+    endpoint.calls.clear()
+    with pytest.raises(jk.InputError, match="holds no verdict"):
+        jk.watch("tone")
+    assert not endpoint.calls

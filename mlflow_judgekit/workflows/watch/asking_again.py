@@ -27,7 +27,7 @@ _ENOUGH_TYPICAL = 30
 def cases_to_ask(reference: Evaluation, limit: int) -> VerdictTable:
     """Return the reference's verdicts on at most `limit` cases, which are the same every time."""
     answered = with_replies(reference.table)
-    if not answered.cases:
+    if all(value is None for case in answered.cases for value in answered.values(case)):
         raise InputError(
             "The evaluation {run_id} holds no verdict. Evaluate the judge again, and give the new "
             "run's id to --reference (reference= in Python).",
