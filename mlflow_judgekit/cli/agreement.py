@@ -27,7 +27,7 @@ from mlflow_judgekit.labels.files.options import LABEL_OPTIONS
 @click.option("--by", multiple=True, metavar="COL", help="Also measure each value of this column.")
 @file_options(*(name for name in LABEL_OPTIONS if name != "label"))
 @common.passing_option
-@common.json_option
+@common.output_options
 def command(
     file: str,
     human: tuple[str, ...],

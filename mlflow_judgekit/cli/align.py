@@ -23,7 +23,7 @@ from mlflow_judgekit.core.message import Message, joined
 @common.max_calls_option
 @common.fresh_option
 @common.dry_run_option
-@common.json_option
+@common.output_options
 def command(
     judge: str,
     labels: object,

@@ -20,7 +20,7 @@ from mlflow_judgekit.cli import common
 @common.concurrency_option
 @common.max_calls_option
 @common.dry_run_option
-@common.json_option
+@common.output_options
 def command(
     cheap: str,
     strong: str,

@@ -93,7 +93,7 @@ def stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
-def json_option(command: F) -> F:
+def output_options(command: F) -> F:
     """Add the options that say how `show` gives the result. The command gets only `as_json`."""
     as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
     return stacked(as_json, full_option, html_option)(command)

@@ -50,7 +50,7 @@ def _costs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
 @common.fresh_option
 @common.dry_run_option
 @common.passing_option
-@common.json_option
+@common.output_options
 def command(
     baseline: str,
     candidates: tuple[str, ...],

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from mlflow_judgekit.cli.common import json_option, show
+from mlflow_judgekit.cli.common import output_options, show
 from mlflow_judgekit.core.language import LANGUAGES, current_language
 from mlflow_judgekit.core.models import LOCAL_MODEL
 
@@ -21,7 +21,7 @@ from mlflow_judgekit.core.models import LOCAL_MODEL
     show_default=True,
     help="Where its own SQLite store goes.",
 )
-@json_option
+@output_options
 def command(model: str | None, language: str | None, folder: Path, as_json: bool) -> None:
     """Run the whole loop on the refund example.
 

@@ -28,7 +28,7 @@ from mlflow_judgekit.cli.score import JUDGE, answer_file_options
 @common.max_calls_option
 @common.fresh_option
 @common.dry_run_option
-@common.json_option
+@common.output_options
 def command(judge: str, traces: str | None, as_json: bool, **options: Any) -> None:
     """Estimate the share of traces that people would pass.
 

@@ -24,7 +24,7 @@ from mlflow_judgekit.cli import common
 @common.threshold_option
 @common.order_option
 @common.criteria_option
-@common.json_option
+@common.output_options
 def command(
     judges: tuple[str, ...],
     by: tuple[str, ...],

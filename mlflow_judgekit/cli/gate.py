@@ -24,7 +24,7 @@ from mlflow_judgekit.cli import common
 @common.passing_option
 @common.threshold_option
 @common.order_option
-@common.json_option
+@common.output_options
 def command(judge: str, as_json: bool, **options: Any) -> None:
     """Exit with 1 unless the judge is shown to be trustworthy.
 

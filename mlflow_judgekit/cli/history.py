@@ -5,7 +5,7 @@ from mlflow_judgekit.cli import common
 
 @click.command("history")
 @click.argument("name")
-@common.json_option
+@common.output_options
 def command(name: str, as_json: bool) -> None:
     """Show a judge's kappa by version and date.
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from mlflow_judgekit.cli.common import json_option, passing_option, show
+from mlflow_judgekit.cli.common import output_options, passing_option, show
 
 
 @click.group("judge")
@@ -13,7 +13,7 @@ def command() -> None:
 @command.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--model", help="Use this model in place of the file's.")
-@json_option
+@output_options
 def create(file: Path, model: str | None, as_json: bool) -> None:
     """Register the judge in a YAML file. Unchanged content makes no new version.
 
@@ -37,7 +37,7 @@ def create(file: Path, model: str | None, as_json: bool) -> None:
 
 @command.command("list")
 @click.argument("name", required=False)
-@json_option
+@output_options
 def list_(name: str | None, as_json: bool) -> None:
     """List the versions of every registered judge, or of one.
 
@@ -52,7 +52,7 @@ def list_(name: str | None, as_json: bool) -> None:
 
 @command.command("show")
 @click.argument("judge", metavar="NAME[@VERSION]")
-@json_option
+@output_options
 def show_(judge: str, as_json: bool) -> None:
     """Print a judge's model and prompt.
 
@@ -68,7 +68,7 @@ def show_(judge: str, as_json: bool) -> None:
 @command.command()
 @click.argument("source", metavar="RUN_ID|NAME@VERSION")
 @click.option("--name", help="Register it under this name.")
-@json_option
+@output_options
 def adopt(source: str, name: str | None, as_json: bool) -> None:
     """Register the candidate of an alignment's run, whether or not it proved better.
 
@@ -88,7 +88,7 @@ def adopt(source: str, name: str | None, as_json: bool) -> None:
 @click.argument("file", metavar="FILE.yaml", type=click.Path(path_type=Path))
 @passing_option
 @click.option("--overwrite", is_flag=True, help="Replace a file that holds something else.")
-@json_option
+@output_options
 def export(judge: str, file: Path, passing: str | None, overwrite: bool, as_json: bool) -> None:
     """Write a judge, or an alignment's candidate, to a YAML file.
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mlflow_judgekit.cli.common import json_option, passing_option, show, trace_options
+from mlflow_judgekit.cli.common import output_options, passing_option, show, trace_options
 from mlflow_judgekit.cli.files import file_options
 from mlflow_judgekit.labels.files.options import LABEL_OPTIONS
 
@@ -38,7 +38,7 @@ def command() -> None:
     help="The judge whose name the labels bear. By default, that of their column.",
 )
 @file_options(*LABEL_OPTIONS)
-@json_option
+@output_options
 def import_command(file: str, name: str | None, as_json: bool, **options: Any) -> None:
     """Store FILE (CSV, TSV, xlsx, JSON or JSON Lines) as traces with people's labels.
 
@@ -72,7 +72,7 @@ def import_command(file: str, name: str | None, as_json: bool, **options: Any) -
 @click.option("--sessions", is_flag=True, help="With --unlabelled, draw whole conversations.")
 @file_options("classes")
 @passing_option
-@json_option
+@output_options
 def export_command(file: str, name: str | None, as_json: bool, **options: Any) -> None:
     """Write the labels to FILE (.csv, .tsv, .xlsx, .json or .jsonl), which imports back as is.
 
@@ -100,7 +100,7 @@ def export_command(file: str, name: str | None, as_json: bool, **options: Any) -
 @trace_options
 @file_options(*LABEL_OPTIONS)
 @passing_option
-@json_option
+@output_options
 def check_command(
     source: str | None, name: str | None, passing: str | None, as_json: bool, **options: Any
 ) -> None:

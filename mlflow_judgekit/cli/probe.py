@@ -60,7 +60,7 @@ def _named(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
 @common.concurrency_option
 @common.max_calls_option
 @common.dry_run_option
-@common.json_option
+@common.output_options
 def command(
     judge: str,
     labels: object,

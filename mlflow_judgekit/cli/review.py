@@ -7,8 +7,8 @@ import click
 from mlflow_judgekit.cli.common import (
     concurrency_option,
     dry_run_option,
-    json_option,
     max_calls_option,
+    output_options,
     passing_option,
     recorded_option,
     show,
@@ -59,7 +59,7 @@ from mlflow_judgekit.cli.files import file_options
 @concurrency_option
 @max_calls_option
 @dry_run_option
-@json_option
+@output_options
 def command(name: str, as_json: bool, **options: Any) -> None:
     """Put traces in a review queue that asks people for the label NAME and a reason.
 

@@ -22,7 +22,7 @@ def answer_options(function: F) -> F:
         metavar="LOW HIGH",
         help="The range of scores, for a judge that declares none.",
     )
-    function = common.dry_run_option(common.json_option(function))
+    function = common.dry_run_option(common.output_options(function))
     running = common.concurrency_option(common.max_calls_option(function))
     return answer_file_options(scale(common.passing_option(running)))
 

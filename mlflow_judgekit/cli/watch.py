@@ -26,7 +26,7 @@ from mlflow_judgekit.cli import common
 @common.concurrency_option
 @common.max_calls_option
 @common.dry_run_option
-@common.json_option
+@common.output_options
 def command(judge: str, as_json: bool, **options: Any) -> None:
     """Exit with 1 if the judge or its traffic has drifted. Run it weekly.
 
