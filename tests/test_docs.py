@@ -8,6 +8,7 @@ import sys
 import zlib
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -48,8 +49,23 @@ def any_judge(call):
     return options[zlib.crc32(call.user.encode()) % len(options)]
 
 
-def run(code_blocks, endpoint):
-    endpoint.script = any_judge
+def judge_that_learns(call):
+    """Pass every refund reply, but give the right label once the prompt has a guideline."""
+    if "Write one guideline" in call.system or "## Guidelines" not in call.system + call.user:
+        return any_judge(call) if "Write one guideline" in call.system else "pass"
+    examples = pd.read_csv(ROOT / "labels" / "refund_en.csv")
+    return next(row.label for row in examples.itertuples() if row.outputs in call.user)
+
+
+def anchors(page):
+    """Return the anchors that GitHub gives to a page's headings."""
+    prose = re.sub(r"^```.*?^```$", "", page.read_text(encoding="utf-8"), flags=re.M | re.S)
+    headings = re.findall(r"^#+ (.+)$", prose, flags=re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def run(code_blocks, endpoint, script=any_judge):
+    endpoint.script = script
     store = ("MLFLOW_TRACKING", "MLFLOW_EXPERIMENT")
     env = {name: value for name, value in os.environ.items() if not name.startswith(store)}
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
@@ -70,6 +86,12 @@ def test_the_code_runs(page, endpoint):
 
 
 @pytest.mark.docs
+def test_the_tutorial_ends_at_version_2_if_the_judge_learns(endpoint):
+    check = ("python", "assert jk.load_judge('refund_policy').scorer_version == 2")
+    run([*blocks(ROOT / "docs" / "tutorial.md"), check], endpoint, judge_that_learns)
+
+
+@pytest.mark.docs
 @pytest.mark.parametrize("name", released_pages())
 def test_the_released_code_runs_unchanged(name, endpoint):
     run(released_pages()[name], endpoint)
@@ -79,3 +101,10 @@ def test_the_released_code_runs_unchanged(name, endpoint):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_sections_lead_to_a_heading(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text(encoding="utf-8"))
+    targets = [(page.parent / (path or page.name), anchor) for path, anchor in links]
+    assert [(path.name, anchor) for path, anchor in targets if anchor not in anchors(path)] == []
