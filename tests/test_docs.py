@@ -51,8 +51,12 @@ def any_judge(call):
 
 def judge_that_learns(call):
     """Pass every refund reply, but give the right label once the prompt has a guideline."""
-    if "Write one guideline" in call.system or "## Guidelines" not in call.system + call.user:
-        return any_judge(call) if "Write one guideline" in call.system else "pass"
+    if "Group reviewers' notes" in call.system:
+        return "shipping: " + ", ".join(map(str, range(1, 21)))
+    if "Write one guideline" in call.system:
+        return "The amount includes shipping."
+    if "## Guidelines" not in call.system:
+        return "pass"
     examples = pd.read_csv(ROOT / "labels" / "refund_en.csv")
     return next(row.label for row in examples.itertuples() if row.outputs in call.user)
 
