@@ -107,9 +107,10 @@ def test_large_sets_do_not_keep_their_traces(monkeypatch):
 
 
 def test_awkward_names_neither_break_nor_widen_a_search():
+    columns = {"label": "label", "inputs": "none"}
     for name in AWKWARD:
-        jk.import_labels([{"outputs": name, "label": "pass", name: name}], name)
-        jk.import_labels([{"outputs": name, "label": "pass", name: name}], "all")
+        jk.import_labels([{"outputs": name, "label": "pass", name: name}], name, **columns)
+        jk.import_labels([{"outputs": name, "label": "pass", name: name}], "all", **columns)
     for name in AWKWARD:
         assert [example.outputs for example in jk.load_labels(name)] == [name]
         assert [example.outputs for example in jk.load_labels("all", tags={name: name})] == [name]
