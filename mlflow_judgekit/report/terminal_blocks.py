@@ -160,13 +160,12 @@ def _cards(block: Cards, width: int, size: int | None) -> Iterator[RenderableTyp
         most=size or PAGE_ROWS,
         characters=2 * _CHARACTERS,
     )
-    if not is_whole:
-        # One screen is better spent on the largest groups' titles than on one group's cards.
-        titles = [group.title for group in shown.groups[:_SCREEN_GROUPS] if group.title]
-        yield from (text_of(clip(title, width), "cyan") for title in titles)
     for place, group in enumerate(shown.groups):
         if group.title and is_whole:
             yield text_of(f"\n{group.title}" if place else group.title, "cyan")
+        # One screen also names the largest groups for whose cards it has no room.
+        elif group.title and (group.cards or place < _SCREEN_GROUPS):
+            yield text_of(clip(group.title, width), "cyan")
         for card in group.cards:
             name = text_of(card.link.text or DASH, Style(link=card.link.url, underline=True))
             yield text_of("  ") + name

@@ -96,3 +96,14 @@ def test_ten_thousand_cards_stay_small_and_a_large_theme_hides_no_other(render):
     assert len(text.encode()) < 2_000_000
     assert "The rare one." in text
     assert "of 10,001 cases. Long text is cut at “…”. See all.csv." in text
+
+
+def test_on_one_screen_each_card_stands_under_its_own_theme():
+    groups = [d.CardGroup([card(f"reason-{n}")] * 9, f"theme-{n}") for n in range(8)]
+    words = to_text(d.Document("", [d.Cards("C", groups)]), full=False).split()
+    theme, pairs = None, []
+    for word in words:
+        theme = word if word.startswith("theme-") else theme
+        pairs += [(theme[-1], word[-1])] if word.startswith("reason-") else []
+    assert len(set(pairs)) > 1
+    assert all(theme == reason for theme, reason in pairs)

@@ -120,9 +120,12 @@ def _proving_review(result: Alignment) -> Step | None:
 def _effect(result: Alignment) -> Message:
     counts = {"fixed": result.fixed, "total": result.n}
     if not result.broken:
-        return Message("It fixes {fixed:,} of your {total:,} cases and breaks none.", **counts)
+        return Message(
+            "Of the {total:,} cases that it learned from, it fixes {fixed:,} and breaks none.",
+            **counts,
+        )
     return Message(
-        "It fixes {fixed:,} of your {total:,} cases and breaks {broken:,}.",
+        "Of the {total:,} cases that it learned from, it fixes {fixed:,} and breaks {broken:,}.",
         broken=result.broken,
         **counts,
     )
