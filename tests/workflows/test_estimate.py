@@ -97,6 +97,8 @@ def test_corrections_of_a_verdict_are_pointed_out():
     feedback(also_labelled, "fail", by="abe")
     for trace_id in (corrected, also_labelled):
         correct(feedback(trace_id, "pass", kind="LLM_JUDGE", by="model"), "fail")
+    # If every verdict had a label, nobody would have chosen which to correct.
+    feedback(app_trace("<pass> unseen"), "pass", kind="LLM_JUDGE", by="model")
     for result in (jk.estimate(judge()), jk.check_labels("tone"), jk.load_labels("tone")):
         assert result.corrections == 1
         assert "On 1 trace, the label is a correction" in result.to_markdown()

@@ -11,11 +11,14 @@ from mlflow.genai import make_judge, scorer
 import mlflow_judgekit as jk
 from mlflow_judgekit import stats
 from mlflow_judgekit.core.models import EXAMPLE_MODEL, LARGER_EXAMPLE_MODEL
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.study.trust import baseline_check, kappa_check
 from testbed.endpoint import refusal, verdict
 from testbed.loop import run_loop
 from testbed.simulations import repeats as simulation
 from tests.support.graded import GUIDELINE, OTHER, aligned, examples, judge, script
+
+STEPS = NextSteps(labels_name="tone")
 
 LEARNED = examples(28, wrong=12)
 
@@ -266,8 +269,8 @@ def test_the_simulation_decides_as_the_verbs_do():
         human, judges = simulation.simulated(errors, simulation.Noise(stray=0.05), 80, rng)
         found = stats.compare(human, *(votes.T for votes in judges))
         assert simulation.compare(human, *judges) == found.decision
-        assert simulation.gate(human, judges[1]) == kappa_check(found.candidate, 0.6).status
-        status = baseline_check(found, "the baseline", 0.1).status
+        assert simulation.gate(human, judges[1]) == kappa_check(found.candidate, 0.6, STEPS).status
+        status = baseline_check(found, "the baseline", 0.1, STEPS).status
         assert simulation.gate_with_baseline(human, *judges) == status
 
 
