@@ -33,8 +33,11 @@ DOCUMENTED = {
 
 
 def names_in_use():
-    """Return the private names that we need of this MLflow. Version 3.17 takes no API root."""
-    unused = set() if takes_api_root() else {"base_url_fallback"}
+    """Return the private names that we need of this MLflow.
+
+    Version 3.17 takes no API root, and gives feedback no digest of its scorer.
+    """
+    unused = set() if takes_api_root() else {"base_url_fallback", "scorer_digest"}
     return {name: place for name, place in compat.PRIVATE_NAMES.items() if name not in unused}
 
 

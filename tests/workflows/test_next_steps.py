@@ -7,7 +7,7 @@ import yaml
 from mlflow.genai import make_judge, review_queues, scorer
 
 import mlflow_judgekit as jk
-from tests.support import shop
+from tests.support import monitoring, shop
 from tests.support.advice import InPython, InTerminal, Page
 from tests.support.labelling import feedback
 
@@ -338,3 +338,14 @@ def test_a_rare_class_is_named_only_when_it_is_rare():
 def test_an_empty_review_says_where_more_traces_come_from():
     jk.import_labels([{"outputs": "a", "label": "pass"}], "tone")
     assert "Log more" in Page(jk.review("tone")).advice
+
+
+def test_an_estimate_advises_the_random_sample_that_frees_it_of_its_assumption(reader):
+    registered()
+    shop.labels(*GOOD)
+    monitoring.traces(50)
+    estimate = 'jk.estimate("refund")', "judgekit estimate refund"
+    page = reader.types(*estimate)
+    assert page.result.method == "corrected"
+    answer_all(reader.types(page.step("review")).result, "pass")
+    assert reader.types(*estimate).result.method == "stratified"

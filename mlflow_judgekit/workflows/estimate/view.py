@@ -21,6 +21,7 @@ from mlflow_judgekit.report.text import percent
 from mlflow_judgekit.study.blocks import basis_note, run_link
 from mlflow_judgekit.study.recorded.notes import unknown_version_note
 from mlflow_judgekit.workflows.estimate.result import Estimate
+from mlflow_judgekit.workflows.estimate.traffic import ENOUGH_RANDOM_LABELS
 
 
 @view.register
@@ -62,7 +63,8 @@ def _method_note(result: Estimate) -> Note:
         advice = Message(
             "A random sample of these very traces needs no such assumption. Draw one with "
             "{review} or, if these labels are one, say so with {option}.",
-            review=result.steps.review(),
+            # A smaller draw may be passed over in favour of the labels that there are.
+            review=result.steps.review(n=ENOUGH_RANDOM_LABELS),
             option=option("random_sample", True),
         )
         can_draw = any(case.trace_id for case in result.table.cases)
