@@ -85,6 +85,7 @@ def test_review_finds_flips_and_disagreements_without_a_call():
     record(ids[5], "fail", version=2)
     flips = jk.review("tone", pick="flips", recorded=True)
     assert ([item.trace_id for item in flips.items], flips.considered) == ([ids[4]], 2)
+    assert jk.review("tone", pick="disagree", recorded=True, dry_run=True).calls_high == 0
     differ = jk.review("tone", pick="disagree", recorded=True)
     assert {item.trace_id for item in differ.items} == {*ids[:2], ids[4]}
     assert flips.calls == differ.calls == 0

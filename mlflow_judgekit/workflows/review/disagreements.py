@@ -7,7 +7,7 @@ from itertools import islice
 from mlflow.entities import TraceInfo
 
 from mlflow_judgekit.core.case import Case
-from mlflow_judgekit.core.dry_run import is_dry_run, stop_if_dry_run
+from mlflow_judgekit.core.dry_run import is_dry_run
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.labels.loading import cases_at
@@ -71,7 +71,7 @@ def draw_disagreements(
         if cases := drawable(batch):
             if is_dry_run():
                 later = batches_of(judges, drawable(list(waiting)), repeats)
-                stop_if_dry_run(batches_of(judges, cases, repeats), possible=later)
+                job.end_dry_run(batches_of(judges, cases, repeats), possible=later)
             table = search.ask(job, judges, cases, repeats)
             if not new:
                 require_verdicts(table)
