@@ -1,6 +1,6 @@
 """A dry run is the verb itself, stopped just before its first call or its first write.
 
-So its plan cannot differ from what the verb would do, and it refuses what the verb would refuse.
+So its plan holds the verb's own batches, and it refuses the input that the verb would refuse.
 """
 
 from collections.abc import Callable, Sequence

@@ -179,9 +179,9 @@ class TraceFeedback:
             self._pool.shutdown(cancel_futures=True)
 
     def _link_and_report(self) -> None:
-        linked, trace_ids = True, self._written
-        for start in range(0, len(trace_ids), _LINKS_PER_CALL):
-            ids = trace_ids[start : start + _LINKS_PER_CALL]
+        linked = True
+        for start in range(0, len(self._written), _LINKS_PER_CALL):
+            ids = self._written[start : start + _LINKS_PER_CALL]
             linked &= self._attempt(partial(self._run.client.link_traces_to_run, ids, self._run.id))
         if self.failed:
             loss = Message(

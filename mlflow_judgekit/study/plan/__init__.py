@@ -2,6 +2,6 @@
 
 from mlflow_judgekit.study.plan import view
 from mlflow_judgekit.study.plan.result import Plan
-from mlflow_judgekit.study.plan.run import plan_of, with_dry_run
+from mlflow_judgekit.study.plan.run import model_verb, plan_of
 
-__all__ = ["Plan", "plan_of", "view", "with_dry_run"]
+__all__ = ["Plan", "model_verb", "plan_of", "view"]

@@ -41,8 +41,12 @@ class Verb(Protocol[P, R_co]):
     def __call__(self, *args: Any, language: str | None, **kwargs: Any) -> R_co: ...
 
 
-def with_dry_run(verb: Callable[P, R_co]) -> Verb[P, R_co]:
-    """Give a verb the keywords `dry_run` and `language`, in its signature and its docstring too."""
+def model_verb(verb: Callable[P, R_co]) -> Verb[P, R_co]:
+    """Add what every verb that calls a model shares.
+
+    It gains the keywords `dry_run` and `language`, in its signature and its docstring too. While it
+    runs, its arguments are kept for the next steps, and garbage is collected less often.
+    """
 
     @functools.wraps(verb)
     def run(*args: Any, dry_run: bool = False, **kwargs: Any) -> Any:

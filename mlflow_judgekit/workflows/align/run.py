@@ -27,7 +27,7 @@ from mlflow_judgekit.study.comparison import log_decision
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.learning import record_alignment
 from mlflow_judgekit.study.pairs import PairSteps
-from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.study.reusing import afresh_if_the_model_changes
 from mlflow_judgekit.study.reviewers import consensus_of
 from mlflow_judgekit.study.sample import Sample
@@ -57,7 +57,7 @@ _RESERVED_A_LABEL = 6
 _RESERVED_A_CANDIDATE = 10
 
 
-@with_dry_run
+@model_verb
 @afresh_if_the_model_changes
 def align(
     judge: JudgeLike,

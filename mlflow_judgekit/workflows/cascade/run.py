@@ -25,7 +25,7 @@ from mlflow_judgekit.labels.chunks import require_whole_replies
 from mlflow_judgekit.study.evaluation import is_run_id
 from mlflow_judgekit.study.evidence import Evidence
 from mlflow_judgekit.study.job import Job, StudiedJudge, with_shared_passing
-from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.study.rechecking import rechecks, require_unchanged
 from mlflow_judgekit.study.sample import Sample, shared_labels
 from mlflow_judgekit.tracking.runs import Run
@@ -47,7 +47,7 @@ _METRICS = (
 )
 
 
-@with_dry_run
+@model_verb
 def cascade(
     cheap: JudgeLike,
     strong: JudgeLike,

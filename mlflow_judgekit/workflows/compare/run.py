@@ -21,7 +21,7 @@ from mlflow_judgekit.study.failures import JudgeFailures
 from mlflow_judgekit.study.job import StudiedJudge, distinct_labels, with_shared_passing
 from mlflow_judgekit.study.outdated import require_current
 from mlflow_judgekit.study.pairs import AlignedPair, AlignmentLike, PairSteps, aligned_pair
-from mlflow_judgekit.study.plan import Plan, with_dry_run
+from mlflow_judgekit.study.plan import Plan, model_verb
 from mlflow_judgekit.study.reusing import afresh_if_the_model_changes
 from mlflow_judgekit.study.steps import steps_for
 from mlflow_judgekit.tracking.links import report_url, run_url, runs_comparison_url
@@ -47,7 +47,7 @@ def compare(baseline: Side, candidate: Side, labels: Any = None, **options: Any)
 def compare(
     baseline: Side | Sides, candidate: Sides | None = None, labels: Any = None, **options: Any
 ) -> Ranking: ...
-@with_dry_run
+@model_verb
 @afresh_if_the_model_changes
 def compare(
     baseline: Side | Sides | AlignmentLike,

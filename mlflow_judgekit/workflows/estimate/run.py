@@ -15,7 +15,7 @@ from mlflow_judgekit.core.verdict import Usage
 from mlflow_judgekit.judges.registry import JudgeLike
 from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.job import Job, StudiedJudge
-from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.study.rechecking import rechecks, require_unchanged
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.reusing import afresh_if_the_model_changes
@@ -43,7 +43,7 @@ _METRICS = (
 )
 
 
-@with_dry_run
+@model_verb
 @afresh_if_the_model_changes
 def estimate(
     judge: JudgeLike,

@@ -11,7 +11,7 @@ from mlflow_judgekit.study.evaluation import (
 )
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.panel import Judges, is_list, members_of
-from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.study.recorded.labelled import recorded_sample
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.sample import Sample, shared_labels
@@ -19,7 +19,7 @@ from mlflow_judgekit.study.watches import mark_as_by_evaluate
 from mlflow_judgekit.workflows.evaluate.several import own_samples, summarise_all
 
 
-@with_dry_run
+@model_verb
 def evaluate(
     judge: Judges,
     labels: Any = None,

@@ -29,7 +29,7 @@ from mlflow_judgekit.study.evaluation import (
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.outdated import how_to_update, outdated_reason, watch_that_outdates
 from mlflow_judgekit.study.pairs import PairSteps
-from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.study.reusing import afresh_if_the_model_changes
 from mlflow_judgekit.workflows.gate.result import Gate
 
@@ -37,7 +37,7 @@ MIN_KAPPA = 0.6
 MARGIN = 0.1
 
 
-@with_dry_run
+@model_verb
 @afresh_if_the_model_changes
 def gate(
     judge: Side,

@@ -13,7 +13,7 @@ from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats.flips import Trial, any_change, any_pass, fail_to_pass, flips
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.listing import listed, usual_verdict
-from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.workflows.probe.design import Design, ProbeTest, design_for
@@ -27,7 +27,7 @@ _SCORINGS = {"no_better": fail_to_pass, "same": any_change, "fail": any_pass}
 _TOO_FEW_VERDICTS = Message("The judge gave too few verdicts.")
 
 
-@with_dry_run
+@model_verb
 def probe(
     judge: JudgeLike,
     labels: Any = None,

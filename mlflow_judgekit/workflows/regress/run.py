@@ -19,7 +19,7 @@ from mlflow_judgekit.labels.resolve import resolve_cases
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.grading import NO_ANSWER, Grader, Grades
 from mlflow_judgekit.study.last_measured import last_measured
-from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.tracking.links import run_url, trace_url
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.workflows.regress import apps
@@ -36,7 +36,7 @@ _WEIGHTLESS = (
 )
 
 
-@with_dry_run
+@model_verb
 def regress(
     judge: JudgeLike | Rubric,
     old: Any,

@@ -22,7 +22,7 @@ from mlflow_judgekit.labels.waiting import Waiting
 from mlflow_judgekit.study.asking import criteria_of_rubric, latest_version, scale_to_ask_on
 from mlflow_judgekit.study.draws import RUN_KIND
 from mlflow_judgekit.study.job import Job
-from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.tracking.links import queue_url
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
@@ -40,7 +40,7 @@ DRAW_POOL, DRAW_REPEATS = 300, 1
 _QUEUE_TITLES = {CONFLICTS: "rulings"}
 
 
-@with_dry_run
+@model_verb
 def review(
     name: str,
     *,

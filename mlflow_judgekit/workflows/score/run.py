@@ -21,7 +21,7 @@ from mlflow_judgekit.study.job import Job
 from mlflow_judgekit.study.last_measured import last_measured
 from mlflow_judgekit.study.listing import listed
 from mlflow_judgekit.study.panel import Judges, is_list, members_of
-from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.study.run_feedback import own_feedback_name
 from mlflow_judgekit.tracking.feedback import TraceFeedback
@@ -40,7 +40,7 @@ _UNANSWERED = (
 )
 
 
-@with_dry_run
+@model_verb
 def score(
     judge: Judges,
     data: Any = None,

@@ -17,7 +17,7 @@ from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.job import Job, StudiedJudge
-from mlflow_judgekit.study.plan import with_dry_run
+from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.study.reusing import forget_before_watched_changes
 from mlflow_judgekit.study.steps import has_unlabelled, with_judge
 from mlflow_judgekit.study.watches import RUN_KIND
@@ -33,7 +33,7 @@ from mlflow_judgekit.workflows.watch.view import RECENT, summary_of
 _METRICS = ("n", "p_value", "kappa_before", "kappa_after")
 
 
-@with_dry_run
+@model_verb
 def watch(
     judge: JudgeLike,
     labels: Any = None,
