@@ -8,6 +8,7 @@ from string import Formatter
 import pytest
 
 import mlflow_judgekit
+from mlflow_judgekit.cli.main import COMMANDS
 
 PACKAGE = Path(mlflow_judgekit.__file__).parent
 # These two build Messages from templates that their callers give.
@@ -181,3 +182,37 @@ Table("", ["", name], [[f"{tag}: {value}"]], plural("A trace.", "{n:,} traces.",
 InputError("Write {{ inputs }} in the prompt.")
 """
     assert problems(ast.parse(source)) == []
+
+
+FIXED_FORM = re.compile(r"(?<![\w-])--[a-z{]|= in Python|=\w+ in Python|`judgekit |`jk\.")
+VERB_IN_BACKTICKS = re.compile(rf"`({'|'.join(COMMANDS)})\b")
+# Only a terminal shows what these files say of its options.
+FOR_TERMINALS = ("cli/", "report/phrases.py")
+STEP_MAKERS = {"option", "step", "either", "verb_names", "import_step", "register_step"}
+
+
+def fixed_forms(tree):
+    """Return the templates that spell an option or a command, which `core/step.py` does."""
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    messages = (call for call in calls if name_of(call.func) in ("Message", "plural", *ERRORS))
+    templates = [node.value for call in messages for node in call.args if is_text(node)]
+    return [text for text in templates if FIXED_FORM.search(text) or VERB_IN_BACKTICKS.search(text)]
+
+
+def test_each_reader_sees_only_their_own_form_of_an_option():
+    shared = [file for file in FILES if not file.startswith(FOR_TERMINALS)]
+    assert [text for file in shared for text in fixed_forms(parsed(file))] == []
+
+
+@pytest.mark.parametrize(
+    "text", ["Give --sheet (sheet= in Python).", "Give --{role}.", "Run `labels export`."]
+)
+def test_the_check_finds_a_fixed_form(text):
+    assert fixed_forms(ast.parse(f"InputError({text!r})")) == [text]
+
+
+def test_no_step_is_spelled_at_import_when_the_reader_is_not_yet_known():
+    constants = (n for file in FILES for n in parsed(file).body if isinstance(n, ast.Assign))
+    calls = (node for each in constants for node in ast.walk(each) if isinstance(node, ast.Call))
+    ours = (call for call in calls if isinstance(call.func, ast.Name))
+    assert [ast.unparse(call) for call in ours if call.func.id in STEP_MAKERS] == []

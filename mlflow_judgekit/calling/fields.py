@@ -14,6 +14,7 @@ from mlflow.genai.scorers import Scorer
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.step import verb_names
 from mlflow_judgekit.core.turns import Turn
 from mlflow_judgekit.judges.parts import parts_of
 from mlflow_judgekit.judges.policy import inputs_optional
@@ -120,8 +121,9 @@ def require_single_replies(scorer: Scorer) -> None:
     if scorer.is_session_level_scorer:
         raise InputError(
             "The judge {name!r} reads whole conversations, and this works on single replies. "
-            "`evaluate`, `compare`, `align`, `gate` and `review` take such a judge.",
+            "These take such a judge: {verbs}.",
             name=scorer.name,
+            verbs=verb_names("evaluate", "compare", "align", "gate", "review"),
         )
 
 

@@ -5,15 +5,21 @@ from collections.abc import Iterable
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL, Answer, Scale, spelling
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.words import FAIL_WORDS, PASS_WORDS, YES_OR_NO
 
 TRUE_FALSE = Scale("yes_no", ("false", "true"))
 YES_NO = Scale("yes_no", ("no", "yes"))
-GIVE_PASSING = Message(
-    "Name the answer that means a good reply: --passing yes or --passing no (passing= in Python, "
-    "or the key passing in the judge's YAML file)."
-)
 SOME_SAY_PASS = Message("So it cannot be matched with labels or verdicts that say pass or fail.")
+
+
+def _give_passing() -> Message:
+    return Message(
+        "Name the answer that means a good reply: {yes} or {no}, or the key passing in the "
+        "judge's YAML file.",
+        yes=option("passing", "yes"),
+        no=option("passing", "no"),
+    )
 
 
 def direction_needed(judge: str, why: Message | None = None) -> InputError:
@@ -21,7 +27,7 @@ def direction_needed(judge: str, why: Message | None = None) -> InputError:
         "{judge!r} answers yes or no (true or false), and either could mean a good reply.",
         judge=judge,
     )
-    return InputError(joined(problem, why, GIVE_PASSING))
+    return InputError(joined(problem, why, _give_passing()))
 
 
 def yes_or_no(raw: object) -> bool | None:

@@ -2,6 +2,7 @@
 
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import Scale
+from mlflow_judgekit.core.step import option
 
 NO_LABELS = Message("No trace has a human label. Label some, then try again.")
 NO_WEIGHT = Message("No question is left to compare. Give one a weight above 0.")
@@ -50,9 +51,10 @@ def wrong_number_of_entries(name: str, entries: int, labels: int) -> Message:
 def label_off_scale(label: object, scale: Scale) -> Message:
     return Message(
         "The label {label!r} is not on the scale ({scale}). Correct it, or list every class with "
-        "--classes (classes= in Python).",
+        "{classes}.",
         label=label,
         scale=scale,
+        classes=option("classes"),
     )
 
 

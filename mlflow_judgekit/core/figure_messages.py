@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.outcomes import LabelCount, Outcome, count_for, near_misses
 from mlflow_judgekit.core.scale import FAIL, PASS, Scale, Value
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.words import shown_word
 
 # The mean number of traces in a run, by people's label and the judge's verdict (None for none).
@@ -12,9 +13,6 @@ Confusion = Mapping[tuple[Value, Value | None], float]
 
 NOT_ORDERED = Message("The scale is not one of integers or of ordered grades.")
 NOT_PASS_FAIL = Message("The scale is not pass or fail.")
-NO_DIRECTION = Message(
-    "Nobody has said which answer means a good reply. Name it with --passing (passing= in Python)."
-)
 NO_JUDGED_FAIL = Message("No reply that people failed has a verdict.")
 NO_JUDGED_PASS = Message("No reply that people passed has a verdict.")
 NO_VERDICT = Message("The judge gave no verdict.")
@@ -37,6 +35,13 @@ LOST_ON_SHARED_TRACES = Message(
     "The change does not hold on the traces that both sides answered. Mend the cause of the "
     "missing verdicts, then compare again."
 )
+
+
+def no_direction() -> Message:
+    return Message(
+        "Nobody has said which answer means a good reply. Name it with {passing}.",
+        passing=option("passing"),
+    )
 
 
 def agreement_summary(

@@ -27,7 +27,16 @@ chosen: ContextVar[str | None] = ContextVar("language", default=None)
 
 
 def current_language() -> str:
-    asked = chosen.get() or language_named(os.environ.get(VARIABLE, ""))
+    return chosen.get() or _default_language()
+
+
+def language_to_repeat() -> str | None:
+    """Return the language that was asked for, if the next call would not get it by default."""
+    return None if chosen.get() == _default_language() else chosen.get()
+
+
+def _default_language() -> str:
+    asked = language_named(os.environ.get(VARIABLE, ""))
     return asked or language_named(_system_locale()) or ENGLISH
 
 

@@ -15,6 +15,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.grades import known_order
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.words import FAIL_WORDS, NO_WORDS, PASS_WORDS, YES_WORDS
 
 Value = str | int
@@ -149,9 +150,10 @@ class Scale(Record):
         if len(classes) > MAX_CLASSES:
             raise InputError(
                 "The labels and verdicts hold {count:,} different values, and the limit is "
-                "{max_classes:,}. List the classes with --classes (classes= in Python).",
+                "{max_classes:,}. List the classes with {classes}.",
                 count=len(classes),
                 max_classes=MAX_CLASSES,
+                classes=option("classes"),
             )
         return Scale(self.kind, tuple(classes))
 
@@ -261,12 +263,12 @@ def require_matching(scale: Scale, labels: Iterable[object]) -> None:
         raise InputError(
             "The labels do not match the judge's scale ({scale}): {count:,} of {total:,} are "
             "values such as {examples}. Use a judge that answers on the labels' scale, or convert "
-            "the labels to the judge's. To read a judge's score as pass or fail, give --threshold "
-            "(threshold= in Python).",
+            "the labels to the judge's. To read a judge's score as pass or fail, give {threshold}.",
             scale=scale,
             count=strays.total(),
             total=words.total(),
             examples=_examples(strays),
+            threshold=option("threshold"),
         )
 
 
@@ -286,12 +288,14 @@ def require_matching_verdicts(scale: Scale, verdicts: Iterable[object]) -> None:
         mismatch = bool(words and not fitting and (scores_for_names or pass_fail))
     if mismatch:
         raise InputError(
-            "The judge's verdicts do not match the labels' scale ({scale}): it gave values such as "
-            "{examples}. Use a judge that answers on the labels' scale or, if both are on a wider "
-            "one, list its classes with --classes (classes= in Python). To read a score as pass or "
-            "fail, give --threshold with a number or auto (threshold= in Python).",
+            "The judge's verdicts do not match the labels' scale ({scale}): it gave values such "
+            "as {examples}. Use a judge that answers on the labels' scale or, if both are on a "
+            "wider one, list its classes with {classes}. To read a score as pass or fail, give "
+            "{threshold} with a number or auto.",
             scale=scale,
             examples=_examples(words - Counter({word: words[word] for word in fitting})),
+            classes=option("classes"),
+            threshold=option("threshold"),
         )
 
 
@@ -365,7 +369,7 @@ def _refuse_mixture(column: list[object], names: dict[str, str]) -> None:
                 )
             )
             remedy = Message(
-                "Correct it or, if it is a class of its own, list every class with --classes "
-                "(classes= in Python)."
+                "Correct it or, if it is a class of its own, list every class with {classes}.",
+                classes=option("classes"),
             )
             raise ScaleError(joined(problem, remedy), value, position)

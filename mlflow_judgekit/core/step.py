@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
+from mlflow_judgekit.core.language import language_to_repeat
+
 # The commands and options whose names are not those of the function and its keywords.
 _COMMANDS = {"import_labels": "labels import", "check_labels": "labels check"}
 _FLAGS = {
@@ -16,6 +18,8 @@ _FLAGS = {
     "filter_string": "--filter",
     "guidelines": "--guideline",
     "judges": "--judge",
+    "language": "--lang",
+    "models": "--model",
     "n": "-n",
     "name": "--judge",
     "tags": "--tag",
@@ -70,6 +74,7 @@ class NamedLabels:
 
 def step(verb: str, /, *arguments: Any, **options: Any) -> Step:
     """Spell a call of `jk.<verb>`, or its command. Options that are None are left out."""
+    options = {**options, "language": language_to_repeat()}
     options = {key: value for key, value in options.items() if value is not None}
     if not _is_terminal:
         return Step(_call(verb, arguments, options))
@@ -84,7 +89,10 @@ def step(verb: str, /, *arguments: Any, **options: Any) -> Step:
 
 def either(python: Expression, *command: str) -> Step:
     """Spell a step whose command is not laid out like its call."""
-    return Step(shlex.join(["judgekit", *command])) if _is_terminal else Step(python.code)
+    if not _is_terminal:
+        return Step(python.code)
+    language = language_to_repeat()
+    return Step(shlex.join(["judgekit", *command, *(("--lang", language) if language else ())]))
 
 
 def call(function: str, /, *arguments: Any, **options: Any) -> Expression:
@@ -96,6 +104,14 @@ def option(keyword: str, value: object = None) -> Step:
     if not _is_terminal:
         return Step(f"{keyword}={'' if value is None else _python(value)}")
     return Step(shlex.join(_words(keyword, True if value is None else value)))
+
+
+def verb_names(*verbs: str) -> str:
+    """Name verbs in a sentence, as `jk.score` or `judgekit score`, with commas between them."""
+    names = (
+        f"judgekit {_COMMANDS.get(verb, verb)}" if _is_terminal else f"jk.{verb}" for verb in verbs
+    )
+    return ", ".join(format(Step(name)) for name in names)
 
 
 def as_data() -> Step:
@@ -137,6 +153,8 @@ def _words(keyword: str, value: Any) -> list[str]:
         return [flag, str(value)]
     if keyword in _LISTED_WITH_COMMAS:
         return [flag, ",".join(map(str, value))]
+    if keyword == "scale":
+        return [flag, *map(_python, value)]
     return [word for item in value for word in (flag, str(item))]
 
 

@@ -10,6 +10,7 @@ from mlflow_judgekit.calling.local import is_local
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.outcomes import count_for
 from mlflow_judgekit.core.scale import FAIL, PASS
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.demo.result import Demo
 from mlflow_judgekit.judges.prompt import FAIL_IF, RULES, items_under
 from mlflow_judgekit.report.document import (
@@ -176,7 +177,10 @@ def _how_far_to_trust(result: Demo) -> Message:
         "Do not trust version {version} yet: its kappa is not shown to be above {minimum:g}.",
         **values,
     )
-    limits = Message("This small model cannot count days or add yen. Try another with --model.")
+    limits = Message(
+        "This small model cannot count days or add yen. Try another with {model}.",
+        model=option("model"),
+    )
     return joined(untrusted, limits if is_local(result.alignment.original) else None)
 
 

@@ -17,7 +17,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import spelling
-from mlflow_judgekit.core.step import option
+from mlflow_judgekit.core.step import option, verb_names
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.judges.built_in import prompt_of
 from mlflow_judgekit.judges.identity import identify
@@ -195,9 +195,11 @@ def require_one_score(judge: Scorer) -> None:
         )
     if gives_several_scores(judge):
         raise InputError(
-            "{name!r} gives several scores in one call. `evaluate` and `score` take it with "
+            "{name!r} gives several scores in one call. {evaluate} and {score} take it with "
             "{criteria}. Elsewhere, give one score of it, as {split}.",
             criteria=option("criteria", ["A", "B"]),
             split="jk.split_judge(judge, criteria)[criterion]",
             name=judge.name,
+            evaluate=verb_names("evaluate"),
+            score=verb_names("score"),
         )

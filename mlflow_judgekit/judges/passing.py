@@ -21,6 +21,7 @@ from mlflow_judgekit.core.direction import (
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.record import plain
 from mlflow_judgekit.core.scale import PASS, Scale
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.judges.order import carried_order
 from mlflow_judgekit.judges.parts import parts_of
 from mlflow_judgekit.judges.prompt import POLICY_TASK
@@ -37,7 +38,7 @@ def declared_answers(scorer: Scorer) -> Sequence[Any]:
     """Return the answers that the judge's type spells out. `str` and `int` spell out none."""
     declared = getattr(scorer, "feedback_value_type", None)
     if get_origin(declared) in (Union, types.UnionType):
-        declared = next(option for option in get_args(declared) if option is not type(None))
+        declared = next(each for each in get_args(declared) if each is not type(None))
     if declared is bool:
         return False, True
     return get_args(declared) if get_origin(declared) is Literal else ()
@@ -115,11 +116,12 @@ def require_same_direction(judge: str, scale: Scale | None, passing: object) -> 
     if scale is None or scale.read(passing) == PASS:
         return
     raise InputError(
-        "For {judge!r}, a good reply is {own!r} and not {passing!r}. Leave out --passing (passing= "
-        "in Python), or correct the judge.",
+        "For {judge!r}, a good reply is {own!r} and not {passing!r}. Leave out {option}, or "
+        "correct the judge.",
         judge=judge,
         own=scale.answer_for(PASS),
         passing=passing,
+        option=option("passing"),
     )
 
 

@@ -14,6 +14,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import FAIL, PASS, as_number
+from mlflow_judgekit.core.step import verb_names
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.judges.derived import DerivedJudge, require_one_score, unreadable
 from mlflow_judgekit.judges.passing import declared_answers
@@ -86,7 +87,11 @@ def with_threshold(judge: JudgeLike, threshold: float | str) -> Scorer:
         >>> jk.estimate(jk.with_threshold("helpfulness", evaluation.threshold))
     """
     if threshold == AUTO:
-        raise InputError("Only `evaluate` and `gate` choose a threshold. Give one, as '>= 0.7'.")
+        raise InputError(
+            "Only {evaluate} and {gate} choose a threshold. Give one, as '>= 0.7'.",
+            evaluate=verb_names("evaluate"),
+            gate=verb_names("gate"),
+        )
     return thresholded(resolve_judge(judge), threshold)
 
 

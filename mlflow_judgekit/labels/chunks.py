@@ -15,6 +15,7 @@ from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import Skip, tally
+from mlflow_judgekit.core.step import verb_names
 from mlflow_judgekit.judges.built_in import is_per_chunk
 from mlflow_judgekit.labels.assessments import (
     case_of,
@@ -83,8 +84,9 @@ def require_whole_replies(judge: Scorer) -> None:
     if is_per_chunk(judge):
         raise InputError(
             "{name!r} gives a verdict on each retrieved chunk, and this needs one for each reply. "
-            "`evaluate`, `compare` and `gate` measure such a judge.",
+            "These take such a judge: {verbs}.",
             name=judge.name,
+            verbs=verb_names("evaluate", "compare", "gate"),
         )
 
 

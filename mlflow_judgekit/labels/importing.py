@@ -15,7 +15,7 @@ from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message, plural
 from mlflow_judgekit.core.record import UNLISTED
 from mlflow_judgekit.core.skipped import Skip, tally
-from mlflow_judgekit.core.step import step
+from mlflow_judgekit.core.step import option, step
 from mlflow_judgekit.judges.registry import is_registered
 from mlflow_judgekit.labels.assessments import reply_info
 from mlflow_judgekit.labels.attaching import named_traces
@@ -108,9 +108,9 @@ class ImportedLabels(LabelSet):
         if tags and len(missing) == len(self.examples):
             yield Message(
                 "No case has inputs. If one of the columns kept as tags ({tags}) holds them, name "
-                "it with --inputs (inputs= in Python). Delete these traces first, or both will "
-                "count.",
+                "it with {inputs}. Delete these traces first, or both will count.",
                 tags=tags,
+                inputs=option("inputs"),
             )
         elif missing:
             yield plural(
@@ -123,8 +123,9 @@ class ImportedLabels(LabelSet):
         if tags and self and not any(label.reason for case in self for label in case.labels):
             yield Message(
                 "No case has a reason. If one of the columns kept as tags ({tags}) holds it, name "
-                "it with --reason (reason= in Python).",
+                "it with {reason}.",
                 tags=tags,
+                reason=option("reason"),
             )
 
 

@@ -29,9 +29,10 @@ _COUNTS = ("n", "unlabelled", "corrections")
 def correction_blocks(corrections: int) -> list[Block]:
     text = plural(
         "On {n:,} trace, the label is a correction of a judge's verdict that someone came across. "
-        "It teaches `align`, and decides nothing. Only a random sample can.",
-        "On {n:,} traces, the label is a correction of a judge's verdict that someone came across. "
-        "They teach `align`, and decide nothing. Only a random sample can.",
+        "An alignment learns from it, but only a random sample can show how good the judge is.",
+        "On {n:,} traces, the label is a correction of a judge's verdict that someone came "
+        "across. An alignment learns from them, but only a random sample can show how good the "
+        "judge is.",
         n=corrections,
     )
     return [Note(text)] if corrections else []

@@ -14,7 +14,7 @@ from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import Skip, Skipped, tally
-from mlflow_judgekit.core.step import import_step, step
+from mlflow_judgekit.core.step import import_step, option, step
 from mlflow_judgekit.labels.assessments import case_of, is_human, is_valid, labels_of, reply_info
 from mlflow_judgekit.labels.browsing import browsing_changes
 from mlflow_judgekit.labels.cells import is_blank
@@ -299,11 +299,15 @@ def only_label_name() -> str:
         infos = TraceStore(active_experiment_id()).search(Selection())
         names = _label_names(islice(infos, _SEARCHED_FOR_NAMES))
     if not names:
-        raise InputError("The experiment's latest traces have no labels. Give --judge NAME.")
+        raise InputError(
+            "The experiment's latest traces have no labels. Give {name}.",
+            name=option("name", "NAME"),
+        )
     if len(names) > 1:
         raise InputError(
-            "The experiment's latest traces have labels named {names}. Give --judge NAME.",
+            "The experiment's latest traces have labels named {names}. Give {name}.",
             names=listed(names),
+            name=option("name", "NAME"),
         )
     return names[0]
 
@@ -324,8 +328,9 @@ def _no_labels(
     others = None
     if names := _label_names(infos):
         others = Message(
-            "The label names there are {names}. --labels (labels= in Python) picks one.",
+            "The label names there are {names}. {labels} picks one.",
             names=listed(names),
+            labels=option("labels"),
         )
     remedy = Message(
         "To add labels, run {load} or {review}, or add feedback of that name in the MLflow UI.",

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.step import is_terminal
 from mlflow_judgekit.labels.files.datasets import without_labels
 from mlflow_judgekit.labels.files.layout import Purpose, open_table
 from mlflow_judgekit.labels.files.options import LABEL_OPTIONS
@@ -114,9 +116,11 @@ def _without_tags(labels: LabelSet, names: set[str | None]) -> LabelSet:
 
 
 def _lacks_labels(owner: Owner) -> InputError:
-    return InputError(
+    problem = Message(
         "{name!r} needs labels of its own, and these hold none named {column!r}. Give a table "
-        "with a column for each judge or criterion, or {{name: labels}} in Python.",
+        "with a column for each judge or criterion.",
         name=owner.name,
         column=owner.names[-1],
     )
+    mapping = Message("Or give a dict of labels, with the judges' names as its keys.")
+    return InputError(joined(problem, None if is_terminal() else mapping))

@@ -11,6 +11,7 @@ from mlflow_judgekit.core.direction import is_reversed, says_good_or_bad
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import Scale
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.questions import Authorship, Question
 from mlflow_judgekit.labels.traces import unless_missing
 from mlflow_judgekit.tracking import compat
@@ -131,7 +132,8 @@ class DatabricksQueues:
         if grant_access and not _can_grant(self._api.add_review_queue_member):
             raise InputError(
                 "This version of MLflow cannot grant reviewers access. Upgrade it to 3.19, or "
-                "leave out --grant-access and share the experiment in the workspace."
+                "leave out {grant} and share the experiment in the workspace.",
+                grant=option("grant_access", True),
             )
 
     def _call(self, function: Callable[..., Any], *args: Any, **options: Any) -> None:
@@ -253,10 +255,10 @@ def _require_same_sense(question: Question, stored: Any) -> None:
     if question.is_in_own_words and stores_true_for_pass(stored):
         raise InputError(
             "The review question {name!r} stores true for Pass, and this judge's true may mean a "
-            "failure. If it means a good reply, give --passing yes (passing=True in Python). "
-            "Otherwise rewrite the question's answers as pass or fail, and delete it in the MLflow "
-            "UI.",
+            "failure. If it means a good reply, give {passing}. Otherwise rewrite the question's "
+            "answers as pass or fail, and delete it in the MLflow UI.",
             name=question.name,
+            passing=option("passing", True),
         )
 
 
@@ -295,9 +297,10 @@ def _require_asked(queue: str, unasked: Sequence[str]) -> None:
     if unasked:
         raise InputError(
             "The queue {queue!r} exists, but does not ask for {name!r}. Name another with "
-            "--queue (queue= in Python).",
+            "{option}.",
             queue=queue,
             name=unasked[0],
+            option=option("queue"),
         )
 
 

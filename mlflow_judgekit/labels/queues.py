@@ -13,6 +13,7 @@ from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError, JudgekitError
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.assessments import labels_of, reply_infos
 from mlflow_judgekit.labels.labelset import MAX_NAME_LENGTH, require_name
 from mlflow_judgekit.labels.marks import picked_tag, pool_tag
@@ -90,8 +91,9 @@ def add_to_queue(
     if not 0 < len(queue) <= MAX_NAME_LENGTH or queue.lower() == "default":
         raise InputError(
             "The queue name {queue!r:.300} is empty, too long or reserved. Name another with "
-            "--queue (queue= in Python).",
+            "{option}.",
             queue=queue,
+            option=option("queue"),
         )
     stop_if_dry_run()
     ids = list(dict.fromkeys(trace_ids))

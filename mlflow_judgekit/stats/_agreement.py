@@ -257,7 +257,7 @@ def _why_undefined(name: str, votes: Ints, scale: Scale) -> str:
         return figure_messages.NOT_ORDERED
     if name in ("fails_caught", "passes_kept", "always_pass_agreement"):
         if scale.kind == "yes_no":
-            return figure_messages.NO_DIRECTION
+            return figure_messages.no_direction()
         if scale.kind != "pass_fail":
             return figure_messages.NOT_PASS_FAIL
         if name == "fails_caught":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.core.step import option
+from mlflow_judgekit.core.step import option, verb_names
 from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Link, Note, Point, PointFigure
 from mlflow_judgekit.stats import Agreement, Measure
@@ -54,9 +54,11 @@ def groups_note(figures: Agreement) -> list[Block]:
 def threshold_note(rule: str | None) -> list[Block]:
     text = Message(
         "Scores {rule} are read as a pass. To use the judge in this way, give {threshold} to "
-        "`evaluate` or `gate`.",
+        "{evaluate} or {gate}.",
         threshold=option("threshold", rule),
         rule=rule,
+        evaluate=verb_names("evaluate"),
+        gate=verb_names("gate"),
     )
     return [Note(text)] if rule else []
 

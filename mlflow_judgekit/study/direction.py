@@ -95,9 +95,9 @@ def require_one_direction(readers: Sequence[Reader]) -> None:
     if len({is_reversed(reader.scale) for reader in readers}) > 1:
         raise InputError(
             "Yes is a failure for {judge!r}, but not for the other judges, so their disagreements "
-            "cannot be drawn. Give --passing (passing= in Python) if they lack it, or compare them "
-            "on a random sample.",
+            "cannot be drawn. Give {passing} if they lack it, or compare them on a random sample.",
             judge=next(reader.name for reader in readers if is_reversed(reader.scale)),
+            passing=option("passing"),
         )
 
 

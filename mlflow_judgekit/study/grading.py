@@ -15,6 +15,7 @@ from mlflow_judgekit.core.errors import InputError, JudgeError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import as_number
 from mlflow_judgekit.core.skipped import Skipped
+from mlflow_judgekit.core.step import Expression, option
 from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.core.verdict import Usage, Verdict
 from mlflow_judgekit.judges.derived import require_one_score
@@ -128,9 +129,10 @@ class Grader:
         if scores and self.scale.is_pass_fail and not self.scale.is_declared:
             raise InputError(
                 "{judge} gives scores, such as {score}. Give its lowest and highest score with "
-                "--scale LOW HIGH (scale= in Python).",
+                "{scale}.",
                 judge=column.judge.label,
                 score=scores[0],
+                scale=option("scale", (Expression("LOW"), Expression("HIGH"))),
             )
         if unusable and len(unusable) == len(verdicts):
             raise JudgeError(

@@ -14,7 +14,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import Scale, ScaleError, require_matching
 from mlflow_judgekit.core.skipped import Skipped
-from mlflow_judgekit.core.step import import_step
+from mlflow_judgekit.core.step import import_step, verb_names
 from mlflow_judgekit.core.table import VerdictTable
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.judges.built_in import is_per_chunk
@@ -166,8 +166,9 @@ def _inferred_scale(labels: LabelSet) -> Scale:
         return Scale.infer(label.value for case in labels for label in case.labels)
     except ScaleError as error:
         remedy = Message(
-            "Only `evaluate` has that option; elsewhere, declare the classes in the judge, as "
-            "feedback_value_type=Literal[...]."
+            "Only {evaluate} has that option; elsewhere, declare the classes in the judge, as "
+            "feedback_value_type=Literal[...].",
+            evaluate=verb_names("evaluate"),
         )
         raise InputError(joined(error.message, remedy)) from error
 

@@ -9,6 +9,7 @@ from mlflow.genai.scorers import Scorer
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import FAIL, MAX_CLASSES, PASS, PASS_FAIL, Scale, as_number
+from mlflow_judgekit.core.step import Expression, option
 from mlflow_judgekit.judges.passing import declared_scale
 
 
@@ -39,8 +40,9 @@ class ScoreScale:
         if getattr(judge, "feedback_value_type", None) in (int, float):
             raise InputError(
                 "{name!r} gives scores, and declares no range. Give its lowest and highest score "
-                "with --scale LOW HIGH (scale= in Python).",
+                "with {scale}.",
                 name=name,
+                scale=option("scale", (Expression("LOW"), Expression("HIGH"))),
             )
         scale = declared or PASS_FAIL
         if scale.kind == "pass_fail":

@@ -11,6 +11,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.skipped import Skip, tally
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.loading import NO_OUTPUTS
 
@@ -21,13 +22,15 @@ WHOLE_SESSION = (
         'conversation, such as policy_judge(fields=["conversation"]).'
     ),
 )
-ONE_REPLY = (
-    Message("Labels on a single reply"),
-    Message(
+
+
+def _one_reply() -> Skip:
+    remedy = Message(
         "This judge reads whole conversations. Label sessions on MLflow's session page, or import "
-        "a file with a 'conversation' column or with --session (session= in Python)."
-    ),
-)
+        "a file with a 'conversation' column or with {session}.",
+        session=option("session"),
+    )
+    return Message("Labels on a single reply"), remedy
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Sight:
 
     def _unfit(self, case: Case) -> Skip | None:
         if bool(case.turns) != self.conversations:
-            return WHOLE_SESSION if case.turns else ONE_REPLY
+            return WHOLE_SESSION if case.turns else _one_reply()
         return NO_OUTPUTS if self.needs_reply and case.outputs is None else None
 
 

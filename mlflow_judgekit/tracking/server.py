@@ -9,7 +9,7 @@ import mlflow
 from mlflow.exceptions import MlflowException
 
 from mlflow_judgekit.core.errors import StoreError
-from mlflow_judgekit.core.step import option
+from mlflow_judgekit.core.step import option, verb_names
 from mlflow_judgekit.tracking import compat
 from mlflow_judgekit.tracking.location import on_databricks, server_address
 from mlflow_judgekit.tracking.settings import store_settings
@@ -87,6 +87,8 @@ def workspace_queues() -> Iterator[None]:
         raise StoreError(
             "This workspace does not offer review queues: {reason} Ask its administrator whether "
             "they can be turned on. Until then, label traces on the experiment's Traces page, or "
-            "import a label file. `score` takes --no-queue (queue=False in Python).",
+            "import a label file. {score} works without a queue if you give {no_queue}.",
             reason=error.message,
+            score=verb_names("score"),
+            no_queue=option("queue", False),
         ) from None

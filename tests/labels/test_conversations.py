@@ -144,7 +144,7 @@ def test_labels_of_a_session_and_of_a_turn_stay_apart(agent, endpoint):
     correct(label_session(first, "s", True), False)
     whole = jk.evaluate(judge(), repeats=1)
     single = jk.evaluate(judge(fields=["inputs", "outputs"]), repeats=1)
-    assert (whole.table.human, causes(whole)) == (["fail"], {visible.ONE_REPLY[0]: 1})
+    assert (whole.table.human, causes(whole)) == (["fail"], {"Labels on a single reply": 1})
     assert (single.table.human, causes(single)) == (["pass"], {visible.WHOLE_SESSION[0]: 1})
 
     (wrong,) = jk.load_evaluation(whole.run_id).disagreements

@@ -45,7 +45,7 @@ def test_agreement_on_a_row_for_each_annotator(judgekit):
 
 def test_a_judges_structure_is_no_class():
     rows = [{"label": c, "v": json.dumps({"a": c, "b": 1})} for c in ("warm", "cold")]
-    with pytest.raises(jk.InputError, match=r"--judge: 'v\.a', 'v\.b'"):
+    with pytest.raises(jk.InputError, match=r"`judge=`: 'v\.a', 'v\.b'"):
         jk.agreement(rows, "label", "v")
     assert jk.agreement(rows, "label", "v.a").judges[0].kappa == 1
     rows += [{"label": "warm", "v": "warm"}, {"label": "cold", "v": '{"a": "co'}]

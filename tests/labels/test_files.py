@@ -98,7 +98,7 @@ def test_japanese_headers_are_understood():
 
 
 def test_one_error_names_every_role_that_has_no_column():
-    with pytest.raises(jk.InputError, match=r"--label.*too: --outputs, --inputs, --reason\.$"):
+    with pytest.raises(jk.InputError, match=r"label=.*too: `outputs=`, `inputs=`, `reason=`\.$"):
         jk.read_labels([{"相談": "q", "対応": "a", "判定": "○", "所感": ""}])
 
 
@@ -108,7 +108,7 @@ def test_other_column_names():
     assert (example.inputs, example.outputs, example.tags) == ("q", "a", {"tone": "5"})
     assert example.expectations == {"expected_response": "r"}
     assert values(jk.read_labels([row], "tone", outputs="回答")) == [5]
-    with pytest.raises(jk.InputError, match=r"no column 'label'.*'accuracy'.*--label"):
+    with pytest.raises(jk.InputError, match=r"no column 'label'.*'accuracy'.*label="):
         jk.read_labels([row], outputs="回答")
     with pytest.raises(jk.InputError, match="no option 'answer'"):
         jk.read_labels([row], answer="回答")

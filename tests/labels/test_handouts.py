@@ -101,7 +101,7 @@ def test_workbooks_and_queues_share_one_draw_without_overlap(experiment):
     with pytest.raises(jk.InputError, match="nothing to label"):
         hand_out("third.xlsx")
     jk.import_labels(fill([{"label": "pass"}], "abe.xlsx"), "tone")
-    with pytest.raises(jk.InputError, match="--overwrite"):
+    with pytest.raises(jk.InputError, match="overwrite=True"):
         hand_out("abe.xlsx")
     hand_out("abe.xlsx", overwrite=True)
     assert ids_in("abe.xlsx") == abe[1:]

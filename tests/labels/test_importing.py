@@ -209,5 +209,5 @@ def test_the_users_run_and_tracing_are_left_alone(experiment):
 def test_an_import_says_when_questions_or_reasons_may_have_become_tags():
     rows = [{"ask": "q", "outputs": "a", "label": "fail", "why": "Rude."}]
     unread = " ".join(str(jk.import_labels(rows, "tone")).split())
-    assert all(words in unread for words in ("('ask', 'why')", "--inputs", "--reason"))
+    assert all(words in unread for words in ("('ask', 'why')", "inputs=", "reason="))
     assert "as tags" not in str(jk.import_labels(rows, "tone", inputs="ask", reason="why"))

@@ -138,7 +138,7 @@ def test_escapes_that_leave_no_sign_stay_text_until_the_flag_is_given():
 
 def test_an_unclosed_quote_among_commas_names_the_flag():
     text = 'id,question,answer,label\n1,q,"Well,pass\n2,q,b,fail\n'
-    with pytest.raises(jk.InputError, match=r"row 2 .*--quoting none"):
+    with pytest.raises(jk.InputError, match=r"row 2 .*quoting=.none"):
         read(text)
     assert read(text, quoting="none")[0][2] == '"Well'
     with pytest.raises(jk.InputError, match="quoting must be one of"):

@@ -105,7 +105,7 @@ def test_a_roles_own_header_wins_and_an_export_keeps_its_tags():
 )
 def test_a_question_in_an_unknown_column_is_never_lost(cells, column):
     rows = [cells | {"answer": REPLY, "label": "pass", "team": "Customer care"}]
-    with pytest.raises(jk.InputError, match=rf"may be in '{column}'\..*--inputs none"):
+    with pytest.raises(jk.InputError, match=rf"may be in '{column}'\..*inputs=.none"):
         jk.read_labels(rows)
     assert isinstance(seen(rows, inputs=column)[0][0], str)
     assert seen(rows, inputs="none")[0][0] is None
@@ -131,7 +131,7 @@ def test_questions_in_several_columns():
     assert seen([task | rest | {"input": ""}])[0][0] == task["instruction"]
     assert seen([task | rest], inputs="input")[0][0] == QUESTION
     both = {"prompt": "You are a helpful clerk.", "query": QUESTION}
-    with pytest.raises(jk.InputError, match=r"'prompt', 'query'.*--inputs.*commas"):
+    with pytest.raises(jk.InputError, match=r"'prompt', 'query'.*inputs=.*commas"):
         jk.read_labels([both | rest])
     assert seen([both | rest], inputs="prompt,query")[0][0] == both
     assert seen([both | rest | {"prompt": "v2"}])[0][0] == QUESTION
@@ -168,7 +168,7 @@ def test_label_does_not_silently_win_over_the_judges_name():
     rows = [{"answer": REPLY, "label": "pass", "tone": "OK"}]
     assert seen(rows, "tone")[0][2][0][1] == "pass"
     rows.append({"answer": "No.", "label": "pass", "tone": "fail"})
-    with pytest.raises(jk.InputError, match=r"'label' and 'tone', which differ in row 2.*--label"):
+    with pytest.raises(jk.InputError, match=r"'label' and 'tone', which differ in row 2.*label="):
         jk.read_labels(rows, "tone")
     assert seen(rows, "tone", label="tone")[1][2][0][1] == "fail"
     assert seen([row | {"label": None} for row in rows], "tone")[1][2][0][1] == "fail"
@@ -298,7 +298,7 @@ def test_label_studio_with_several_questions_and_skipped_tasks():
         {"id": 2, "data": data | {"response": "No."}, "annotations": []},
     ]
     assert seen(saved(tasks), "tone") == [(QUESTION, REPLY, ABE_AND_MORI), (QUESTION, "No.", [])]
-    with pytest.raises(jk.InputError, match=r"'tone', 'stars'.*--label"):
+    with pytest.raises(jk.InputError, match=r"'tone', 'stars'.*label="):
         jk.read_labels("t.json")
     assert jk.agreement("t.json", "stars", "id").ceiling.n == 1
     made.pop(0)

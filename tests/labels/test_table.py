@@ -136,7 +136,7 @@ def test_the_sheet_with_the_table_is_found_and_two_are_never_guessed_between():
         (4, "a\r\nb", 0),
     ]
     name = workbook(may=rows, june=rows[:2])
-    with pytest.raises(InputError, match=r"'may', 'june'.*--sheet"):
+    with pytest.raises(InputError, match=r"'may', 'june'.*sheet="):
         read_table(name, expect=EXPECT)
     assert len(read_table(name, expect=EXPECT, sheet="june").rows) == 1
 

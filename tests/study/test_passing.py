@@ -22,7 +22,7 @@ from mlflow_judgekit.labels.marks import receipt, receipts_tag
 
 QUESTION = "Does {{ outputs }} leak personal data? The request was {{ inputs }}."
 TYPES = {"bool": bool, "literal": Literal["yes", "no"], "undeclared": str}
-ASKS = pytest.raises(jk.InputError, match="--passing")
+ASKS = pytest.raises(jk.InputError, match="passing=")
 
 
 def leak(kind="bool", name="leak"):
@@ -139,7 +139,7 @@ def test_either_of_two_categories_can_be_the_pass(endpoint):
 def test_without_a_direction_an_evaluation_is_in_the_judges_own_words(kind, yes):
     result = jk.evaluate(leak(kind), jk.import_labels(rows(), "leak"), repeats=1)
     assert (result.agreement, result.fails_caught) == (pytest.approx(28 / 30), None)
-    assert "--passing" in result.undefined["fails_caught"]
+    assert "passing=" in result.undefined["fails_caught"]
     assert [case.human for case in result.disagreements] == [yes, yes]
     assert not {"pass", "passed", "fail", "failure"} & set(result.to_markdown().lower().split())
     trace = mlflow.get_trace(result.disagreements[0].trace_id)
@@ -326,7 +326,7 @@ def test_disagreements_are_drawn_and_decided_in_the_judges_words(endpoint):
     endpoint.script = lambda call: script(call, "quiet" if "Mind" in call.system else "LEAK")
     jk.import_labels([*rows(), *answers("quiet")], "leak")
     for passing in (None, False):
-        with pytest.raises(jk.InputError, match="--passing"):
+        with pytest.raises(jk.InputError, match="passing="):
             jk.review("leak", pick="disagree", judges=[leak(), policy()], passing=passing)
     for item in jk.review("leak", pick="disagree", judges=[leak(), sharper], n=10).items:
         reviewer = AssessmentSource("HUMAN", "default")

@@ -7,7 +7,8 @@ import mlflow_judgekit as jk
 from mlflow_judgekit.cli import common
 from mlflow_judgekit.report.document import Headline
 
-_STEP = re.compile(r"(?:`|^)((?:judgekit |jk\.)[^\n]*?)(?:`|$)", re.MULTILINE)
+# A verb that is only named, as in `jk.score`, is no step.
+_STEP = re.compile(r"(?:`|^)((?:judgekit \w+ |jk\.\w+\()[^\n]*?)(?:`|$)", re.MULTILINE)
 
 
 def texts_in(value):

@@ -121,7 +121,7 @@ def test_if_every_draft_fails_the_advice_is_another_writer(judging, endpoint):
     endpoint.script = lambda call: "x " * 2000 if shop.is_wording(call) else judging(call)
     alignment = jk.align(shop.judge(), shop.frame(*TWO_THEMES))
     assert alignment.recommendation == "keep"
-    assert "--writer" in alignment.document().blocks[0].next_step
+    assert "writer=" in alignment.document().blocks[0].next_step
 
 
 def test_one_filtered_trace_does_not_cost_its_theme_the_guideline(judging, endpoint):

@@ -52,7 +52,7 @@ def test_a_given_threshold_is_applied_and_stated(scores, threshold, rule, kappa)
 
 
 def test_without_one_the_error_names_it_and_the_calls_are_not_lost(scores):
-    with pytest.raises(jk.InputError, match="--threshold"):
+    with pytest.raises(jk.InputError, match="threshold="):
         jk.evaluate(judge(), cases(SEPARATE), repeats=1)
     assert jk.evaluate(judge(), cases(SEPARATE), threshold="auto", repeats=1).threshold == ">= 0.5"
     assert len(scores.calls) == 24

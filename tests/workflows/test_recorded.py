@@ -414,9 +414,9 @@ def test_it_says_what_to_do_when_nothing_is_recorded(judgekit):
     labelled(2)
     printed = judgekit("evaluate", "tone", "--recorded")
     assert printed.exit_code == 2
-    assert "drop --recorded" in printed.output
+    assert "drop `--recorded`" in printed.output
     jk.register_judge(tone_judge())
-    with pytest.raises(InputError, match=r"(?s)'tone' \(2\).*drop --recorded"):
+    with pytest.raises(InputError, match=r"(?s)'tone' \(2\).*drop `recorded=True`"):
         recorded()
     with pytest.raises(InputError, match="rows that are not traces"):
         recorded("tone", [{"inputs": "q", "outputs": "a", "label": "pass"}])

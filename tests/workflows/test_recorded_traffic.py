@@ -89,7 +89,7 @@ def test_review_finds_flips_and_disagreements_without_a_call():
     differ = jk.review("tone", pick="disagree", recorded=True)
     assert {item.trace_id for item in differ.items} == {*ids[:2], ids[4]}
     assert flips.calls == differ.calls == 0
-    with pytest.raises(InputError, match="Drop --recorded"):
+    with pytest.raises(InputError, match="Drop `recorded=True`"):
         jk.review("tone", pick="conflicts", recorded=True)
 
 

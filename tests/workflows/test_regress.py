@@ -217,7 +217,7 @@ def test_both_answers_are_judged_against_one_reference(rubric, endpoint):
 def test_pairing_on_an_id(experiment):
     old = [row(i, "5", id=i) for i in range(3)]
     new = [row(f"{i} again", str(i + 1), id=i) for i in (2, 0)]
-    with pytest.raises(jk.InputError, match=r"share no question.*--on"):
+    with pytest.raises(jk.InputError, match=r"share no question.*on="):
         compare(old, new)
     assert [(a.id, a.delta) for a in compare(old, new, on="id").worse] == [("0", -4), ("2", -2)]
 

@@ -83,7 +83,7 @@ def test_low_scores_that_own_rules_let_pass_are_named(rubric):
 def test_a_judge_of_numbers_needs_its_range_before_any_call(experiment, endpoint):
     endpoint.script = lambda call: 1
     judge = make_judge("stars", "Rate {{ outputs }}.", "openai:/scripted", feedback_value_type=int)
-    with pytest.raises(jk.InputError, match="--scale"):
+    with pytest.raises(jk.InputError, match="scale="):
         jk.score(judge, ROWS[:2])
     assert endpoint.calls == []
     assert jk.score(judge, ROWS[:2], scale=(1, 5), queue=False).passed == 0
@@ -231,7 +231,7 @@ def test_an_undeclared_score_is_never_read_as_a_pass(experiment):
         return int(outputs)
 
     rows = [{"answer": "1"}, {"answer": "4"}]
-    with pytest.raises(jk.InputError, match="--scale"):
+    with pytest.raises(jk.InputError, match="scale="):
         jk.score(stars, rows)
     result = jk.score(stars, rows, scale=(1, 5), queue=False)
     assert [answer.why for answer in result.answers] == [["total <= 3"], []]

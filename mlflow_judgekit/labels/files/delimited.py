@@ -11,6 +11,7 @@ from typing import Any
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.scale import PASS_FAIL
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.files.formats import MAX_BYTES
 from mlflow_judgekit.labels.files.options import QUOTINGS, OptionError
 
@@ -56,12 +57,13 @@ class Delimited:
         except csv.Error as error:
             raise OptionError(
                 "{path}, row {number} has a stray or unclosed quote ({error}). Put the cell in "
-                'quotes and double each quote inside it: "He said ""no""." If no cell in the file '
-                "is quoted, give --quoting none (quoting= in Python).",
+                'quotes and double each quote inside it: "He said ""no""." If no cell in '
+                "the file is quoted, give {quoting}.",
                 path=self.path,
                 number=done + 1,
                 error=error,
                 option="quoting",
+                quoting=option("quoting", "none"),
             ) from error
 
     def rows(self, header: int, quoting: str | None) -> Lines:

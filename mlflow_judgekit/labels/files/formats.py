@@ -6,6 +6,7 @@ from typing import Any
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.files.options import OptionError
 
 MAX_BYTES = 200_000_000
@@ -56,8 +57,9 @@ def read_bytes(path: Path) -> bytes:
 def decode(path: Path, data: bytes, encoding: str | None) -> str:
     def refusal(cause: Message) -> OptionError:
         remedy = Message(
-            "Name its encoding with --encoding (encoding= in Python): cp932 for Japanese Excel, "
-            "cp1252 for Western Excel, utf-16 for Unicode text. Or save it as CSV UTF-8."
+            "Name its encoding with {encoding}: cp932 for Japanese Excel, cp1252 for Western "
+            "Excel, utf-16 for Unicode text. Or save it as CSV UTF-8.",
+            encoding=option("encoding"),
         )
         return OptionError(joined(cause, remedy), option="encoding")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.files import nested, tools, votes
 from mlflow_judgekit.labels.files.columns import (
@@ -200,16 +201,19 @@ def _require_roles(search: Roles, needed: Sequence[str]) -> None:
             continue
         if search.table.find(role):
             raise OptionError(
-                "The column {role!r} is in use for something else. Give --{role}.",
+                "The column {role!r} is in use for something else. Give {flag}.",
                 role=role,
                 option=role,
+                flag=option(role),
             )
         # The optional roles are named too, so that one more try is enough.
         wanted = dict.fromkeys([*needed, "inputs", *(["reason"] if "label" in needed else [])])
-        flags = ", ".join(f"--{other}" for other in wanted if other != role and search.lacks(other))
+        flags = ", ".join(
+            format(option(each)) for each in wanted if each != role and search.lacks(each)
+        )
         problem = joined(
             no_column(search.table, role),
-            Message("Name the one to use with --{role} ({role}= in Python).", role=role),
+            Message("Name the one to use with {flag}.", flag=option(role)),
             Message("If the file has them, name these too: {flags}.", flags=flags)
             if flags
             else None,

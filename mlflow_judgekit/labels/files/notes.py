@@ -66,4 +66,4 @@ def read_note(cell: Any) -> dict[str, Any] | None:
             return dict(note)
     except (AttributeError, TypeError, ValueError, RecursionError):
         pass
-    raise InputError("It is not the note that `labels export` wrote. Export the file again.")
+    raise InputError("It is not the note that the export wrote. Export the file again.")

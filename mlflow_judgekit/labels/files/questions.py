@@ -1,5 +1,6 @@
 """The check that a file which seems to have no questions has none under an unknown name."""
 
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.files import nested
 from mlflow_judgekit.labels.files.columns import WHOLE
 from mlflow_judgekit.labels.files.names import fold, is_mostly_prose, is_remark, suggests_questions
@@ -31,9 +32,11 @@ def require_no_lost_question(search: Roles) -> None:
     if places := list(filter(may_hold_questions, [*free, *nested.paths_in(table, free)])):
         raise OptionError(
             "{source} has no column that is known to hold the questions, so a judge would not be "
-            "shown them. They may be in {columns}. Name the column with --inputs (inputs= in "
-            "Python), or give --inputs none if the replies answer no question.",
+            "shown them. They may be in {columns}. Name the column with {inputs}, or give {none} "
+            "if the replies answer no question.",
             source=table.source,
             columns=listed(places),
             option="inputs",
+            inputs=option("inputs"),
+            none=option("inputs", "none"),
         )

@@ -12,6 +12,7 @@ from mlflow_judgekit.core.direction import said
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skip
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.files.columns import Columns
 from mlflow_judgekit.labels.files.conversations import as_conversations
 from mlflow_judgekit.labels.files.grouping import CaseFinder, Text
@@ -167,10 +168,11 @@ def _case(key: str, group: list[Entry], problems: Problems, skips: Counter[Skip]
         if said(earlier.label) != said(entry.label):
             problem = Message(
                 "It is {label!r}, but row {number} gives this case {earlier!r}. Keep one, or tell "
-                "them apart in a column that --reviewer (reviewer= in Python) names.",
+                "them apart in a column that {reviewer} names.",
                 label=entry.label,
                 number=earlier.number,
                 earlier=earlier.label,
+                reviewer=option("reviewer"),
             )
             problems.add_role(entry, "label", problem, "reviewer")
         skips[_REPEATED_ROW] += 1

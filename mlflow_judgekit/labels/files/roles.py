@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import PASS_FAIL, spelling
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.cells import is_blank
 from mlflow_judgekit.labels.files import nested
 from mlflow_judgekit.labels.files.columns import HEADERS, KNOWN
@@ -89,13 +90,13 @@ class Roles:
             if len(filled) > 1 and (number := self._first_difference(plain, named)):
                 raise OptionError(
                     "{source} has the columns {plain!r} and {named!r}, which differ in row "
-                    "{number}. Name the one that holds people's labels with --label (label= in "
-                    "Python).",
+                    "{number}. Name the one that holds people's labels with {label}.",
                     source=self.table.source,
                     plain=plain,
                     named=named,
                     number=number,
                     option="label",
+                    label=option("label"),
                 )
             self.found["label"] = (filled or [plain])[0]
 
@@ -214,10 +215,11 @@ class Roles:
     def _several(self, role: str, columns: Sequence[str]) -> OptionError:
         problem = Message(
             "{source} has several columns that could have the role {role!r}: {columns}. Name one "
-            "with --{role} ({role}= in Python).",
+            "with {flag}.",
             source=self.table.source,
             role=role,
             columns=listed(columns),
+            flag=option(role),
         )
         both = Message("To show the judge several, put commas between their names.")
         return OptionError(joined(problem, both if role == "inputs" else None), option=role)

@@ -9,6 +9,7 @@ from mlflow_judgekit.core.direction import in_own_words
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL, Scale, ScaleError, spelling
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.turns import Turn
 from mlflow_judgekit.labels.cells import as_content, as_expectations, as_text
 from mlflow_judgekit.labels.files import notes
@@ -161,9 +162,10 @@ def settle_labels(
 def off_scale(label: Any, scale: Scale) -> Message:
     return Message(
         "{label!r:.60} is not on the scale ({scale}). Correct it or, if it is a class of its own, "
-        "list every class with --classes (classes= in Python).",
+        "list every class with {classes}.",
         label=label,
         scale=scale,
+        classes=option("classes"),
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.files import delimited, formats, records, workbooks
 from mlflow_judgekit.labels.files.datasets import dataset_rows, is_dataset
 from mlflow_judgekit.labels.files.formats import Grid
@@ -172,11 +173,11 @@ def _only_sheet(
     ]
     if len(rivals) > 1:
         raise OptionError(
-            "{path} has several sheets that could hold the table: {sheets}. Name one with --sheet "
-            "(sheet= in Python).",
+            "{path} has several sheets that could hold the table: {sheets}. Name one with {sheet}.",
             path=path,
             sheets=listed(rivals),
             option="sheet",
+            sheet=option("sheet"),
         )
     source = Message("{path}, sheet {sheet!r}", path=path, sheet=best)
     return source if len(sheets) > 1 else str(path), sheets[best], fits[best]

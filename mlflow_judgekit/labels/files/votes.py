@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import PASS_FAIL, as_number, spelling
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.files.nested import (
     is_structure,
@@ -44,7 +45,7 @@ def single(cell: Any, name: str = "") -> Any:
             return value
 
 
-def not_one_value(value: Any, column: str, option: str) -> Message:
+def not_one_value(value: Any, column: str, role: str) -> Message:
     """Say that a structure is no class, and how to reach the value inside it."""
     if isinstance(value, Mapping):
         paths = list(paths_to(value, column))
@@ -53,10 +54,10 @@ def not_one_value(value: Any, column: str, option: str) -> Message:
     else:
         return Message("{value!r:.60} is not one value. Give one label.", value=value)
     return Message(
-        "{value!r:.60} is not one value. Name the part to read with --{option}: {paths}.",
+        "{value!r:.60} is not one value. Name the part to read with {flag}: {paths}.",
         value=value,
-        option=option,
         paths=listed(paths[:5]),
+        flag=option(role),
     )
 
 
@@ -84,7 +85,8 @@ def one_row_each(
     if lists and not has_classes and _may_be_one_persons([labels for _, labels in lists]):
         problem = Message(
             "It lists several classes, which may be one person's. Give one label or, if each is "
-            "another reviewer's, list every class with --classes (classes= in Python)."
+            "another reviewer's, list every class with {classes}.",
+            classes=option("classes"),
         )
         for row, _ in lists:
             problems.add(row, column, problem, "classes")

@@ -12,6 +12,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.files import holds_something_else, write_whole
 from mlflow_judgekit.core.record import plain
 from mlflow_judgekit.core.scale import spelling
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.files.columns import NOTES, SHOWN, plain_rows
 from mlflow_judgekit.labels.files.notes import flatten
@@ -38,9 +39,10 @@ def write_file(cases: Sequence[Case], target: Path, *, overwrite: bool) -> int:
 def write_unless_taken(target: Path, data: bytes, *, overwrite: bool) -> None:
     if not overwrite and holds_something_else(target, data):
         raise InputError(
-            "{target} exists, and may hold labels that are nowhere else. Choose another name, "
-            "or give --overwrite (overwrite=True in Python).",
+            "{target} exists, and may hold labels that are nowhere else. Choose another name, or "
+            "give {overwrite}.",
             target=target,
+            overwrite=option("overwrite", True),
         )
     write_whole(target, data)
 

@@ -6,7 +6,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.step import step
 from mlflow_judgekit.study.job import StudiedJudge
-from mlflow_judgekit.study.recorded.naming import HOW_TO_RECORD
+from mlflow_judgekit.study.recorded.naming import how_to_record
 from mlflow_judgekit.study.recorded.source import Recordings, left_out_lines
 from mlflow_judgekit.study.sample import Sample
 from mlflow_judgekit.tracking.store import store_errors
@@ -25,7 +25,7 @@ def recorded_sample(recordings: Recordings, judge: StudiedJudge, sample: Sample)
             "To label traces that have one, run {review}.",
             review=step("review", labels.name, recorded=True),
         )
-        lines = problem, *left_out_lines(labels.skipped), remedy, HOW_TO_RECORD
+        lines = problem, *left_out_lines(labels.skipped), remedy, how_to_record()
         raise InputError(joined(*lines, separator="\n"))
     # An earlier evaluation can have guided the prompt only if it came before these verdicts.
     first_used = recordings.of(judge.scorer).first_time_ms(labels)

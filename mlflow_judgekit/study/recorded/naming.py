@@ -7,14 +7,18 @@ from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.errors import InputError, StoreError
 from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.judges.registry import resolve_judge
 from mlflow_judgekit.judges.rubric import resolve_judge_or_rubric
 from mlflow_judgekit.study.recorded.versions import Namesakes, Version, could_be
 
-HOW_TO_RECORD = Message(
-    "Monitoring and mlflow.genai.evaluate record verdicts on traces, under the judge's name. To "
-    "call the judge instead, drop --recorded (recorded= in Python)."
-)
+
+def how_to_record() -> Message:
+    return Message(
+        "Monitoring and mlflow.genai.evaluate record verdicts on traces, under the judge's name. "
+        "To call the judge instead, drop {recorded}.",
+        recorded=option("recorded", True),
+    )
 
 
 def judge_named(reference: str, named: Callable[[str], Namesakes]) -> Any:
@@ -42,7 +46,7 @@ def judge_named(reference: str, named: Callable[[str], Namesakes]) -> Any:
         "the verdicts, give them the source type LLM_JUDGE.",
         name=reference,
     )
-    raise InputError(joined(problem, HOW_TO_RECORD))
+    raise InputError(joined(problem, how_to_record()))
 
 
 def _registered(reference: str) -> Any:

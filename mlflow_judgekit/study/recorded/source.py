@@ -20,7 +20,7 @@ from mlflow_judgekit.labels.loading import load_traffic
 from mlflow_judgekit.labels.marks import IMPORTED, is_traffic
 from mlflow_judgekit.labels.resolve import FILTERS, resolve_cases
 from mlflow_judgekit.labels.traces import Selection, TraceStore
-from mlflow_judgekit.study.recorded.naming import HOW_TO_RECORD, judge_named
+from mlflow_judgekit.study.recorded.naming import how_to_record, judge_named
 from mlflow_judgekit.study.recorded.recording import Recording
 from mlflow_judgekit.study.recorded.versions import Namesakes
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
@@ -163,7 +163,7 @@ def nothing_recorded(judges: Sequence[Scorer], skipped: Sequence[Skipped]) -> In
         )
     else:
         problem = Message("None of these traces has a recorded verdict of {name!r}.", name=names[0])
-    return InputError(joined(problem, *left_out_lines(skipped), HOW_TO_RECORD, separator="\n"))
+    return InputError(joined(problem, *left_out_lines(skipped), how_to_record(), separator="\n"))
 
 
 def left_out_lines(skipped: Sequence[Skipped]) -> list[Message]:

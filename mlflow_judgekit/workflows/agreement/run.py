@@ -9,6 +9,7 @@ from mlflow_judgekit import stats
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.keywords import with_language
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.files.options import LABEL_OPTIONS, FileOptions, given_options
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.study.reviewers import consensus_of
@@ -59,10 +60,14 @@ def agreement(
     """
     judges = [judge] if isinstance(judge, str) else list(judge)
     if not judges:
-        raise InputError("Name a column of verdicts with --judge (judge= in Python).")
+        raise InputError("Name a column of verdicts with {judge}.", judge=option("judge"))
     given = given_options(options, LABEL_OPTIONS)
     if human is not None and "label" in given:
-        raise InputError("human= and label= name the same column. Give one of them.")
+        raise InputError(
+            "{human} and {label} name the same column. Give one of them.",
+            human=option("human"),
+            label=option("label"),
+        )
     with fewer_collections():
         layout = read_layout(source, human or given.pop("label", None), judges, by, given)
         return _measure(layout, given.get("classes"), passing)

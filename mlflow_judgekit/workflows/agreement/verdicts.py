@@ -8,6 +8,7 @@ from mlflow_judgekit.core.direction import directed, yes_no_scale
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import Scale, Value, require_matching_verdicts, spelling
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.files.columns import OUTRANKING
 from mlflow_judgekit.labels.files.problems import Problems
 from mlflow_judgekit.labels.files.rows import off_scale as label_off_scale
@@ -95,9 +96,10 @@ def _runs(layout: Layout, traces: Traces, columns: Sequence[str], scale: Scale) 
                 problem = Message(
                     "The verdict is {verdict!r:.60}, but an earlier row with this id has "
                     "{earlier!r:.60}. Number the judge's runs in a column named 'repeat' or, if "
-                    "these are two traces, give --id none (id= in Python).",
+                    "these are two traces, give {no_id}.",
                     verdict=verdict,
                     earlier=run[trace],
+                    no_id=option("id", "none"),
                 )
                 problems.add(layout.place(row), column, problem)
     problems.refuse_any()

@@ -15,6 +15,7 @@ from mlflow_judgekit.core.errors import BudgetError, InputError
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.skipped import Skipped
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.judges.built_in import prompt_of
 from mlflow_judgekit.judges.guiding import plain_form, with_learned
@@ -248,8 +249,9 @@ def _require_something_to_learn(sample: Sample, needs_reasons: bool) -> None:
     if needs_reasons and not any(case.reason(sample.scale) for case in sample.cases):
         raise InputError(
             "No label has a reason, and with no writer the reasons are the guidelines. Add "
-            "reasons, name a model with --writer (writer= in Python), or test a list of your own "
-            "with --guideline."
+            "reasons, name a model with {writer}, or test a list of your own with {guidelines}.",
+            writer=option("writer"),
+            guidelines=option("guidelines"),
         )
 
 

@@ -22,7 +22,7 @@ from mlflow_judgekit.study.blocks import basis_note, run_link
 from mlflow_judgekit.study.pairs import is_storable
 from mlflow_judgekit.study.reviewers import dispute_cards, how_to_rule, settle_first
 from mlflow_judgekit.workflows.align.result import Alignment, Guideline
-from mlflow_judgekit.workflows.align.writing import ANOTHER_WRITER
+from mlflow_judgekit.workflows.align.writing import another_writer
 
 _ALL = Message("alignment.json in the run has them all.")
 _NOT_REGISTRABLE = Message(
@@ -74,9 +74,11 @@ def _headline(result: Alignment) -> Headline:
         advice = Message("Keep {judge}.", judge=result.baseline.label)
         if result.steps.is_outdated:
             advice = Message("Do not adopt the new judge.")
-        if not result.guidelines and any(skip.remedy == ANOTHER_WRITER for skip in result.skipped):
+        if not result.guidelines and any(
+            skip.remedy == another_writer() for skip in result.skipped
+        ):
             cause = Message("The writer gave no guideline that could be tried.")
-            return Headline(joined(advice, cause), "unsure", ANOTHER_WRITER)
+            return Headline(joined(advice, cause), "unsure", another_writer())
         effect = _effect(result) if result.fixed > result.broken else None
         return Headline(
             joined(advice, effect, result.reason),

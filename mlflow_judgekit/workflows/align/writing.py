@@ -18,6 +18,7 @@ from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.models import can_write
 from mlflow_judgekit.core.scale import FAIL, PASS_FAIL, Scale, Value
 from mlflow_judgekit.core.skipped import Skipped
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.turns import glimpse, in_one_line, messages_of
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.judges.copying import copy_judge, provider_of
@@ -39,10 +40,14 @@ _GLANCE = 400
 _READ = 3000
 
 _THEME_LINE = re.compile(r":\s*\[?((?:\d{1,6}[\s,、]*)+)\]?[\s.。]*$")
-ANOTHER_WRITER = Message(
-    "Name another model with --writer (writer= in Python), or test a list of your own with "
-    "--guideline."
-)
+
+
+def another_writer() -> Message:
+    return Message(
+        "Name another model with {writer}, or test a list of your own with {guidelines}.",
+        writer=option("writer"),
+        guidelines=option("guidelines"),
+    )
 
 
 def writer_for(judge: Judge, model: str | None) -> Judge | None:
@@ -108,7 +113,7 @@ class ModelWriter:
         themes: list[Theme] = [theme for theme in found if theme]
         if not themes:
             cause = Message("reasons that were grouped by their wording, as the writer did not")
-            self.skipped.append(Skipped(cause, len(left), ANOTHER_WRITER))
+            self.skipped.append(Skipped(cause, len(left), another_writer()))
             return similar_lessons(ranked[:MAX_GROUPED])
         return themes + similar_lessons([lesson for lesson in left.values() if lesson.mistake])
 
@@ -127,7 +132,7 @@ class ModelWriter:
                 "drafts that failed, were too long or were no guideline, such as: {said}",
                 said=shorten(said, 200),
             )
-            self.skipped.append(Skipped(cause, len(failed), ANOTHER_WRITER))
+            self.skipped.append(Skipped(cause, len(failed), another_writer()))
         return texts
 
     def _numbers_by_theme(self, lessons: Mapping[int, Lesson]) -> list[list[int]]:

@@ -105,7 +105,7 @@ def _findings(check: LabelCheck) -> list[Block]:
         (
             check.fails_without_reason,
             Message("Fails without a reason ({n:,})", n=len(check.fails_without_reason)),
-            Message("Add one: `align` learns from the reasons."),
+            Message("Add one: an alignment learns from the reasons."),
         ),
         (
             check.copies,

@@ -8,6 +8,7 @@ from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.models import EXAMPLE_MODEL, leaves_local_model
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.judges.copying import copy_judge, provider_of
 from mlflow_judgekit.study.comparison import log_decision, shared_evidence, with_draws
 from mlflow_judgekit.study.evaluation import (
@@ -200,9 +201,10 @@ def _named_sides(given: Sequence[Any], models: Sequence[str]) -> list[StudiedJud
     if not 2 <= total <= MAX_JUDGES:
         raise InputError(
             "A comparison takes 2 to {limit} judges, not {total}. Name the judges, an alignment's "
-            "run id, or one judge and the models to try (--model, or models= in Python).",
+            "run id, or one judge and the models to try, with {models}.",
             limit=MAX_JUDGES,
             total=total,
+            models=option("models"),
         )
     sides = list(map(open_side, given))
     if not models:

@@ -17,7 +17,7 @@ from mlflow_judgekit.labels.marks import IMPORTED, awaited_tag
 from mlflow_judgekit.labels.resolve import resolve_cases
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.study.job import StudiedJudge
-from mlflow_judgekit.study.recorded.naming import HOW_TO_RECORD
+from mlflow_judgekit.study.recorded.naming import how_to_record
 from mlflow_judgekit.study.recorded.source import Recordings
 from mlflow_judgekit.tracking.store import store_errors
 
@@ -72,7 +72,7 @@ def _as_sample(source: Source, labelled_first: Sequence[str], judge: StudiedJudg
             judge=judge.info.label,
             count=source.unrecorded,
         )
-        raise InputError(joined(problem, HOW_TO_RECORD))
+        raise InputError(joined(problem, how_to_record()))
     share_unscored = source.unrecorded / (others + source.unrecorded)
     surplus = random.Random(0).sample(labelled_first, round(len(labelled_first) * share_unscored))
     return replace(source, surplus=frozenset(surplus))

@@ -9,6 +9,7 @@ from typing import Any
 from mlflow_judgekit.core.errors import InputError, require_count
 from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.skipped import tally
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.files.formats import SUFFIXES
 from mlflow_judgekit.labels.files.options import given_options
 from mlflow_judgekit.labels.files.writing import write_file, write_unless_taken
@@ -71,8 +72,8 @@ def export_labels(
         )
     if sessions or any(option is not None for option in (n, reviewer, classes, passing)):
         raise InputError(
-            "That option is for a workbook to fill in. Add --unlabelled (unlabelled=True in "
-            "Python), or drop it."
+            "That option is for a workbook to fill in. Add {unlabelled}, or drop it.",
+            unlabelled=option("unlabelled", True),
         )
     if target.suffix.lower() not in SUFFIXES:
         raise InputError(

@@ -11,6 +11,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.files import holds_something_else, write_whole
 from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.secrets import public_address
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.judges.carried import carried_record, packed_in, with_record
 from mlflow_judgekit.judges.copying import copy_judge, require_known_address, require_plain
 from mlflow_judgekit.judges.identity import identify, places_of_secrets
@@ -77,9 +78,9 @@ def export_judge(
     data = _as_yaml(settings).encode()
     if not overwrite and holds_something_else(target, data):
         raise InputError(
-            "{target} exists, and holds something else. Choose another name, or give --overwrite "
-            "(overwrite=True in Python).",
+            "{target} exists, and holds something else. Choose another name, or give {overwrite}.",
             target=target,
+            overwrite=option("overwrite", True),
         )
     write_whole(target, data)
     record = carried_record(description)

@@ -18,11 +18,11 @@ from mlflow_judgekit.core.skipped import Skipped, tally
 from mlflow_judgekit.judges.parts import parts_of
 from mlflow_judgekit.study.sample import Sample
 from mlflow_judgekit.workflows.probe.pairs import (
-    NAME_THE_PAIR,
     POSITION,
     GivenPair,
     Pair,
     look_like_pairs,
+    name_the_pair,
     pair_for,
 )
 from mlflow_judgekit.workflows.probe.probes import OTHER_ANSWER, Change, Probe, catalogue
@@ -131,7 +131,7 @@ def _test(probe: Probe, pools: Mapping[str, Sequence[Case]], scale: Scale) -> Pr
 def _swap_test(probe: Probe, pair: Pair | None, cases: Sequence[Case]) -> ProbeTest:
     if pair is None:
         unknown = Message("It is not known which verdict prefers which answer.")
-        return ProbeTest(probe, [], joined(unknown, NAME_THE_PAIR))
+        return ProbeTest(probe, [], joined(unknown, name_the_pair()))
     swaps = ((case, pair.swapped(case)) for case in cases)
     changed = [swapped for case, swapped in swaps if swapped and swapped.content != case.content]
     return ProbeTest(probe, changed, Message("It needs cases whose two answers differ."), pair)

@@ -9,19 +9,24 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import Scale, Value, spelling
+from mlflow_judgekit.core.step import option
 
 # The key of the answer that each of two verdicts prefers. False says that there are no pairs.
 GivenPair = Mapping[Any, str | int] | Literal[False] | None
 
 POSITION = "position"
-NAME_THE_PAIR = Message(
-    "Put the two answers under two keys of the outputs, and name the one that each verdict "
-    "prefers: --pair A=KEY --pair B=KEY (pair= in Python). If this judge compares no answers, "
-    "give --no-pair (pair=False)."
-)
 _PLACES = (("a", "b"), ("1", "2"), ("first", "second"), ("left", "right"))
 _TIES = {"tie", "draw", "equal", "same", "both", "neither", "none", "引き分け", "同等", "同じ"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\dA-Za-z_]+")
+
+
+def name_the_pair() -> Message:
+    return Message(
+        "Put the two answers under two keys of the outputs, and name the one that each verdict "
+        "prefers: {pair}. If this judge compares no answers, give {no_pair}.",
+        pair=option("pair", {"A": "KEY", "B": "KEY"}),
+        no_pair=option("pair", False),
+    )
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ def pair_for(judge: str, scale: Scale, cases: Sequence[Case], given: GivenPair) 
         first=pair.first,
         second=pair.second,
     )
-    raise InputError(joined(problem, NAME_THE_PAIR))
+    raise InputError(joined(problem, name_the_pair()))
 
 
 def look_like_pairs(cases: Sequence[Case]) -> bool:

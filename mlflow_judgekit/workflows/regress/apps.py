@@ -19,6 +19,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.secrets import redact
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.cells import as_content, is_blank
 from mlflow_judgekit.labels.labelset import LabelSet
 from mlflow_judgekit.labels.resolve import resolve_cases
@@ -88,8 +89,8 @@ def questions_to_ask(sources: Sequence[LabelSet | Predict | None]) -> list[Case]
         if isinstance(source, LabelSet):
             return [case for case in source.examples if not is_blank(case.inputs)]
     raise InputError(
-        "Two functions need questions to answer. Give a file with --questions, or a file or a "
-        "list as questions= in Python."
+        "Two functions need questions to answer. Give them with {questions}.",
+        questions=option("questions"),
     )
 
 

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import JudgeError
+from mlflow_judgekit.core.step import verb_names
 from mlflow_judgekit.stats import paired
 from mlflow_judgekit.study.grading import Grader, Grades
 from mlflow_judgekit.workflows.regress.pairs import Question
@@ -151,7 +152,9 @@ def find_changes(
     """Measure the changes, and check them against what the missing scores could have been."""
     grader, compared = grades.grader, compare(questions, grades)
     if not any(weight_of(each.question, weights) for each in compared):
-        raise JudgeError("No question has a verdict for both apps. `score` shows why.")
+        raise JudgeError(
+            "No question has a verdict for both apps. {score} shows why.", score=verb_names("score")
+        )
     seen = _changes(compared, weights, grader)
 
     def changes_with(*, old_at_highest: bool) -> Changes:

@@ -12,6 +12,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import spelling
 from mlflow_judgekit.core.skipped import Skip
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.cells import is_blank
 
 # It is a key of `categories` and of `weights`, so it is not translated.
@@ -156,7 +157,8 @@ def _nothing_shared(
         new=new[0].question if new else "",
     )
     remedy = Message(
-        "Name the column with --inputs, or pair on an id or a tag with --on (inputs= and on= in "
-        "Python)."
+        "Name the column with {inputs}, or pair on an id or a tag with {on}.",
+        inputs=option("inputs"),
+        on=option("on"),
     )
     return InputError(joined(problem, scope, remedy))

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.core.step import Step, step
+from mlflow_judgekit.core.step import Step, option, step
 from mlflow_judgekit.judges.registry import judge_versions
 from mlflow_judgekit.report.steps import Reference
 from mlflow_judgekit.study.asking import latest_version
@@ -51,9 +51,10 @@ def open_sides(name: str, pick: str, judges: Any, recordings: Recordings | None 
     if pick == "disagree" and len(given) < 2:
         raise InputError(
             "Picking by disagree needs two judges, and {name!r} gives {count}. Name each with "
-            "--judge (judges= in Python), or give an alignment's run id.",
+            "{judges}, or give an alignment's run id.",
             name=name,
             count=len(given),
+            judges=option("judges"),
         )
     sides = list(map(open_side, given))
     studied = [side for side in sides if isinstance(side, StudiedJudge)]
@@ -74,7 +75,8 @@ def _with_recorded_verdicts(
     if has_runs or pick in (CONFLICTS, LOOK_AGAIN):
         raise InputError(
             "This pick goes by labels or by a run, and not by the verdicts on the traces. Drop "
-            "--recorded (recorded= in Python)."
+            "{recorded}.",
+            recorded=option("recorded", True),
         )
     if pick == "disagree":
         return list(recordings.judges(given))
@@ -95,10 +97,11 @@ def _evaluation_to_go_by(name: str, given: Sequence[Any]) -> Evaluation:
         if run.data.params.get("labels") == name:
             return load_evaluation(run.info.run_id)
     raise InputError(
-        "A second look goes by an evaluation's verdicts, and there is none on the labels {name!r}. "
-        "Run {evaluate} first, or give an evaluation's run id with --judge (judges= in Python).",
+        "A second look goes by an evaluation's verdicts, and there is none on the labels "
+        "{name!r}. Run {evaluate} first, or give an evaluation's run id with {judges}.",
         name=name,
         evaluate=evaluating(name, [side] if side else []) or step("evaluate", name),
+        judges=option("judges"),
     )
 
 

@@ -155,13 +155,15 @@ def _what_the_labels_count_for(review: Review) -> list[Block]:
         notes.append(
             Message(
                 "Their labels decide between these two judges, and a skipped trace counts against "
-                "the one that leads. They are not typical, so `evaluate` reports them apart."
+                "the one that leads. They are not typical, so an evaluation reports them apart."
             )
         )
     elif review.pick in _WHAT_IS_ASKED and review.items:
         notes.append(_WHAT_IS_ASKED[review.pick])
     elif any(item.picked != RANDOM for item in review.items):
-        notes.append(Message("These were picked for being hard, so `evaluate` reports them apart."))
+        notes.append(
+            Message("These were picked for being hard, so an evaluation reports them apart.")
+        )
     if review.promoted:
         notes.append(
             plural(

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.step import verb_names
 from mlflow_judgekit.judges.passing import declared_scale, lacks_direction
 from mlflow_judgekit.judges.rubric import Criteria
 from mlflow_judgekit.study.derived import usage_of
@@ -28,8 +29,9 @@ def graders_for(
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(
             "Two judges are named {name!r}, and would overwrite each other's scores. To choose "
-            "between them, use `compare`.",
+            "between them, use {compare}.",
             name=twice[0],
+            compare=verb_names("compare"),
         )
     firsts = [next(iter(m.values())) if isinstance(m, Mapping) else m for m in members]
     scales = _for_those(scale, [declared_scale(judge) is None for judge in firsts])

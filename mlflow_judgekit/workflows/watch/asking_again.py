@@ -6,6 +6,7 @@ from dataclasses import replace
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.table import VerdictTable, twins_of
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.judges.built_in import is_per_chunk
@@ -30,8 +31,9 @@ def cases_to_ask(reference: Evaluation, limit: int) -> VerdictTable:
     if all(value is None for case in answered.cases for value in answered.values(case)):
         raise InputError(
             "The evaluation {run_id} holds no verdict. Evaluate the judge again, and give the new "
-            "run's id to --reference (reference= in Python).",
+            "run's id to {reference}.",
             run_id=reference.run_id,
+            reference=option("reference"),
         )
     typical = _distinct(counting(answered).cases)
     cases = typical if len(typical) >= _ENOUGH_TYPICAL else _distinct([*typical, *answered.cases])
