@@ -228,11 +228,11 @@ def test_several_peoples_labels_in_one_row(cells, options):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ({"label": {"tone": 1, "facts": 0}}, r"--label: 'label\.tone', 'label\.facts'"),
-        ({"label": '{"tone": 1, "facts": 0}'}, r"--label: 'label\.tone'"),
+        ({"label": {"tone": 1, "facts": 0}}, r"`label=`: 'label\.tone', 'label\.facts'"),
+        ({"label": '{"tone": 1, "facts": 0}'}, r"`label=`: 'label\.tone'"),
         ({"label": "{'tone': 1, 'fa"}, "not one value"),
         ({"label": [["a", "b"], ["a"]]}, "not one value"),
-        ({"label": ["rude", "late"]}, "may be one person's.*--classes"),
+        ({"label": ["rude", "late"]}, "may be one person's.*classes="),
         ({"label": [1, 0], "reviewer": "abe"}, "'reviewer': The number of items"),
         ({"label": [1, 0, 0], "reason": ["a", "b"]}, "'reason': The number of items"),
     ],
