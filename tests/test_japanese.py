@@ -21,11 +21,13 @@ from mlflow_judgekit.report.markdown import to_markdown
 from mlflow_judgekit.report.terminal import to_text
 from testbed.endpoint import verdict
 
+MODEL = "openai:/scripted"
 GUIDELINE = "送料を含めた金額で判断する。"
-# What stays as it is: commands, code, addresses, quoted values, and names in MLflow's UI.
+CRITERIA = {"正確性": "内容が正しい。", "丁寧さ": "言葉遣いが良い。"}
+# What stays as it is: commands, code, addresses, ids, quoted values, and names in MLflow's UI.
 CODE = re.compile(
     r"`[^`]*`|^ *judgekit .*|https?://\S+|'[^'\n]*'|View full trace|\(routed\)"
-    r"|show\(\S*\)|row \d+|[\w./-]*[_./=-][\w./=-]*(\([^\n]*\))?",
+    r"|show\(\S*\)|row \d+|total \S*= \d+|[\w./-]*[_./=-][\w./=-]*(\([^\n]*\))?",
     re.M | re.A,
 )
 NAMES = {
@@ -46,8 +48,8 @@ def visible(page):
     return html.unescape(re.sub(r"<[^>]*>", "\n", re.sub(r"</?code>", "`", page)))
 
 
-def judge(*rules):
-    return jk.policy_judge("tone", rules=["丁寧に答える。", *rules], model="openai:/scripted")
+def judge(*rules, **options):
+    return jk.policy_judge("tone", rules=["丁寧に答える。", *rules], model=MODEL, **options)
 
 
 def script(call):
@@ -118,15 +120,81 @@ def results():
     yield jk.export_judge(first, "tone.yaml")
 
 
+def rubric_script(call):
+    marks = [5 if "承知" in call.user else 2, 3 if "送料" in call.user else 5]
+    if "無言" in call.user:
+        return "分かりません"
+    named = [name for name in CRITERIA if name in call.system]
+    result = marks if len(named) > 1 else marks[list(CRITERIA).index(named[0])]
+    return verdict(result, rationale="模範解答と比べました。\n改善案: 送料を案内する。")
+
+
+def rubric_results():
+    rubric = jk.rubric_judge("tone", CRITERIA, model=MODEL)
+    answers = [
+        {"inputs": row["inputs"], "outputs": row["outputs"], "模範解答": "承ります。"}
+        for row in rows(12)
+    ]
+    graded = [row | {"正確性": 1 + n % 5, "丁寧さ": 5 - n % 2} for n, row in enumerate(answers)]
+    yield (evaluations := jk.evaluate(rubric, graded, repeats=1))
+    yield evaluations["正確性"]
+    yield jk.score(rubric, answers)
+    at_once = jk.rubric_judge("tone", CRITERIA, model=MODEL, one_call=True)
+    yield jk.score(at_once, answers, queue=False)
+    yield jk.regress(rubric, answers, [row | {"outputs": "できません。"} for row in answers[1:]])
+
+
+def conversation_results():
+    def chat(row):
+        texts = [row["inputs"], "確認いたします。", "まだですか。", row["outputs"]]
+        return [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
+
+    chats = [
+        {"会話": chat(row), "label": row["label"], "reason": row["reason"]}
+        for row in [*rows(16), *unlabelled(1, 100)]
+    ]
+    first, guided = (judge(*rules, fields=["conversation"]) for rules in ([], [GUIDELINE]))
+    yield jk.import_labels(chats, "tone")
+    labels = jk.load_labels("tone")
+    yield jk.evaluate(first, labels, repeats=1)
+    yield jk.compare(first, guided, labels, repeats=1)
+    jk.register_judge(first)
+    yield jk.review("tone")
+
+
+def period_results():
+    """Quality falls for three weeks, and the fourth has no verdict."""
+    replies = [
+        (week, "承知いたしました。" if number < kind else "できません。")
+        for week, kind in enumerate((9, 5, 1))
+        for number in range(10)
+    ]
+    traces = [
+        Case(str(n), f"質問{n}", reply, timestamp_ms=1_772_452_800_000 + week * 7 * 86_400_000)
+        for n, (week, reply) in enumerate([*replies, (3, "無言")])
+    ]
+    for by in ("day", "week"):
+        yield jk.estimate(judge(), traces, labels=rows(), by=by, timezone="Asia/Tokyo")
+
+
 @pytest.fixture
 def japanese(monkeypatch):
     monkeypatch.setenv("JUDGEKIT_LANG", "ja")
 
 
-def test_no_report_holds_english(japanese, experiment, endpoint):
-    endpoint.script = script
+@pytest.mark.parametrize(
+    ("reports", "answering"),
+    [
+        (results, script),
+        (rubric_results, rubric_script),
+        (conversation_results, script),
+        (period_results, script),
+    ],
+)
+def test_no_report_holds_english(reports, answering, japanese, experiment, endpoint):
+    endpoint.script = answering
     found = []
-    for number, result in enumerate(results()):
+    for number, result in enumerate(reports()):
         # A prompt is shown as the model reads it.
         whole = result.document()
         blocks = [block for block in whole.blocks if not isinstance(block, Diff)]
@@ -151,6 +219,15 @@ def test_japanese_wraps_to_the_width_and_starts_no_line_with_punctuation():
         assert max(map(cell_len, lines)) <= width
         assert all(cell_len(line) > width - 8 for line in lines[: lines.index("") - 1])
         assert not any(line.lstrip().startswith(("。", "件")) for line in lines)
+
+
+def test_advice_around_a_step_on_its_own_line_still_fills_its_lines():
+    step = "`judgekit review tone --pick second-look --n 30`"
+    advice = "あと 30 件のラベルがあれば結論が出ますので担当者に確認を依頼してください。" * 3
+    headline = Headline("結論", next_step=f"{advice}{step} {advice}")
+    lines = to_text(Document("", [headline]), 50).split("\n")[1:]
+    place = lines.index(f"  {step}")
+    assert all(cell_len(line) > 42 for line in [*lines[: place - 1], *lines[place + 1 : -1]])
 
 
 def test_the_model_is_sent_the_same_and_the_figures_are_the_same(experiment, endpoint, monkeypatch):
@@ -231,6 +308,8 @@ def test_a_japanese_workbook_reads_back_in_english(experiment):
         "labels import 壊れた.csv --judge tone --lang ja",
         "labels check tone --lang ja",
         "judge create 壊れた.yaml --lang ja",
+        "judge create 不明.yaml --lang ja",
+        "labels import . --judge tone --lang ja",
         "history tone --lang ja",
         "review tone --since 昨日 --lang ja",
         "agreement 壊れた.csv --human 人 --judge 判定 --lang ja",
@@ -242,6 +321,5 @@ def test_common_errors_hold_no_english(command, experiment, judgekit):
     done = judgekit(*command.split())
     assert done.exit_code == 2
     assert done.stderr.startswith("エラー: ")
-    # The reason why a file cannot be read is the operating system's.
-    assert english_in(done.stderr.replace("No such file or directory", "")) == []
+    assert english_in(done.stderr) == []
     assert judgekit("history", "tone").stderr.startswith("Error: ")

@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError, field_validator
 from typing_extensions import Self
 
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.files import reason_of
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.record import plain
 from mlflow_judgekit.core.scale import Scale
@@ -116,7 +117,7 @@ class SavedCascade(Artifact):
             raise InputError(
                 "{path} cannot be written: {reason}. Check the path.",
                 path=path,
-                reason=error.strerror,
+                reason=reason_of(error),
             ) from error
 
     @classmethod
@@ -155,7 +156,7 @@ def _read_json(path: str | Path) -> Any:
         stored["cascade"]
     except OSError as error:
         raise InputError(
-            "{path} cannot be read: {reason}. Check the path.", path=path, reason=error.strerror
+            "{path} cannot be read: {reason}. Check the path.", path=path, reason=reason_of(error)
         ) from error
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.core.files import write_whole
+from mlflow_judgekit.core.files import reason_of, write_whole
 from mlflow_judgekit.core.message import Message
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ def _checked(given: str) -> Path:
         is_free = _is_free(path)
     except OSError as error:
         raise InputError(
-            "Cannot write {target}: {reason}. Check the path.", target=path, reason=error.strerror
+            "Cannot write {target}: {reason}. Check the path.", target=path, reason=reason_of(error)
         ) from error
     if not is_free:
         raise InputError(

@@ -1,11 +1,24 @@
-"""Writing a user's file in one step, so that it is never left half written."""
+"""Writing a user's file in one step, and saying why a file cannot be used."""
 
+import errno
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.message import Message
+
+# The operating system words its errors in English, so the common ones are ours to translate.
+_REASONS: dict[int | None, Message] = {
+    errno.ENOENT: Message("No such file or directory"),
+    errno.EACCES: Message("Permission denied"),
+    errno.EISDIR: Message("Is a directory"),
+}
+
+
+def reason_of(error: OSError) -> str | None:
+    return _REASONS.get(error.errno, error.strerror)
 
 
 def holds_something_else(target: Path, data: bytes) -> bool:
@@ -14,6 +27,7 @@ def holds_something_else(target: Path, data: bytes) -> bool:
 
 
 def write_whole(target: Path, data: bytes) -> None:
+    """The file is never left half written."""
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     with _file_errors(target):
         try:
@@ -29,5 +43,7 @@ def _file_errors(target: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(
-            "Cannot write {target}: {reason}. Check the path.", target=target, reason=error.strerror
+            "Cannot write {target}: {reason}. Check the path.",
+            target=target,
+            reason=reason_of(error),
         ) from error

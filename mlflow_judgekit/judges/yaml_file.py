@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.files import reason_of
 
 MAX_CHARACTERS = 1_000_000
 MAX_DEPTH = 50
@@ -27,7 +28,7 @@ def read_yaml(path: str | Path) -> Any:
         ) from error
     except OSError as error:
         raise InputError(
-            "{path} cannot be read: {reason}. Check the path.", path=path, reason=error.strerror
+            "{path} cannot be read: {reason}. Check the path.", path=path, reason=reason_of(error)
         ) from error
     except (yaml.YAMLError, ValueError) as error:  # A date such as 2027-13-01 is a ValueError.
         raise InputError("{path} is not valid YAML: {reason}", path=path, reason=error) from error

@@ -137,7 +137,9 @@ def _with_whole_steps(text: Text, width: int) -> Iterator[Text]:
     if broken is None:
         yield text
         return
-    before, after = text[: broken.start()], text[broken.end() :]
+    # A slice is a plain `Text`, which cannot wrap Japanese.
+    before = text_of("").append_text(text[: broken.start()])
+    after = text_of("").append_text(text[broken.end() :])
     yield from [before] if before else []
     yield text_of(f"  {broken[0]}", whole=True)
     yield from _with_whole_steps(after, width) if after else []

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.files import reason_of
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.files.options import OptionError
@@ -48,7 +49,7 @@ def read_bytes(path: Path) -> bytes:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(
-            "Cannot read {path}: {reason}. Check the path.", path=path, reason=error.strerror
+            "Cannot read {path}: {reason}. Check the path.", path=path, reason=reason_of(error)
         ) from error
     require_size(path, len(data))
     return data

@@ -23,7 +23,7 @@ SHOWN = (*CHECKED, "tools", "reference", "more")
 # What a Japanese workbook shows instead. These are stored too, so they are not in the catalogue.
 _JAPANESE = {
     **{"question": "質問", "conversation": "会話", "reply": "回答", "tools": "ツール"},
-    **{"reference": "模範回答", "more": "続き", "label": "ラベル", "reason": "理由"},
+    **{"reference": "模範解答", "more": "続き", "label": "ラベル", "reason": "理由"},
     **{"reviewer": "担当者", "pass": "合格", "fail": "不合格", "yes": "はい", "no": "いいえ"},
 }
 

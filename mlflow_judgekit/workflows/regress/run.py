@@ -192,7 +192,7 @@ def _unread(sides: Mapping[str, LabelSet], listed: LabelSet | None) -> list[Skip
     sources = {
         Message("Old answers"): sides["old"].skipped,
         Message("New answers"): sides["new"].skipped,
-        Message("Questions"): () if listed is None else listed.skipped,
+        Message("The list of questions"): () if listed is None else listed.skipped,
     }
     return [
         replace(skip, cause=Message("{source}: {cause}", source=source, cause=skip.cause))
