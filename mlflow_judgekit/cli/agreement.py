@@ -22,7 +22,7 @@ from mlflow_judgekit.labels.files.options import LABEL_OPTIONS
     multiple=True,
     required=True,
     metavar="COL[,COL…]",
-    help="One judge's verdicts, a column for each run. Repeat it to compare with the first.",
+    help="One judge's verdicts, a column for each repeat. Give it again for another judge.",
 )
 @click.option("--by", multiple=True, metavar="COL", help="Also measure each value of this column.")
 @file_options(*(name for name in LABEL_OPTIONS if name != "label"))
@@ -37,7 +37,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Measure recorded verdicts, with no model and no store.
+    """Measure verdicts that are in a file, with no model or store.
 
     FILE is CSV, TSV, xlsx, JSON or JSON Lines, with people's labels beside the verdicts.
 

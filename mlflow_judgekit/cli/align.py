@@ -10,8 +10,12 @@ from mlflow_judgekit.core.message import Message, joined
 @click.command("align")
 @click.argument("judge", metavar="NAME[@VERSION]|FILE.yaml")
 @common.labels_option
-@click.option("--guideline", multiple=True, help="Test this text; none is written. Repeatable.")
-@click.option("--writer", metavar="MODEL", help="Words the guidelines. By default, the judge's.")
+@click.option(
+    "--guideline", multiple=True, help="Test your own guideline, and write none. Repeatable."
+)
+@click.option(
+    "--writer", metavar="MODEL", help="The model that writes guidelines. By default, the judge's."
+)
 @click.option("--register", is_flag=True, help="Register the new judge, if it is recommended.")
 @click.option(
     "--require",
@@ -37,7 +41,7 @@ def command(
     fresh: bool,
     as_json: bool,
 ) -> None:
-    """Append guidelines from people's reasons, and verify the gain.
+    """Improve a judge with people's reasons, and test the gain.
 
     \b
     Example:

@@ -35,7 +35,8 @@ def command(
 ) -> None:
     """Let a cheap judge answer when sure, and a strong one otherwise.
 
-    Each is NAME[@VERSION] or a YAML file. The labels bear the strong judge's name by default.
+    Each is NAME[@VERSION] or a YAML file. By default, the labels are those with the strong
+    judge's name.
 
     \b
     Example:

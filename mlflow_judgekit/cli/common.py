@@ -20,17 +20,22 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 repeats_option = click.option(
-    "--repeats", type=click.IntRange(1), default=5, show_default=True, help="Runs of each judge."
+    "--repeats",
+    type=click.IntRange(1),
+    default=5,
+    show_default=True,
+    help="How many times to ask the judge about each trace.",
 )
 adaptive_repeats_option = click.option(
     "--repeats",
     type=click.IntRange(1),
-    help="Runs of each judge. By default 2, and up to 5 while more could change the decision.",
+    help="How many times to ask each judge about each trace. By default 2, and up to 5 while more "
+    "could change the decision.",
 )
 concurrency_option = click.option(
     "--concurrency",
     type=click.IntRange(1),
-    help="Most calls in flight. By default it starts low and rises by itself.",
+    help="The most calls at once. By default it starts low and rises by itself.",
 )
 max_calls_option = click.option(
     "--max-calls",

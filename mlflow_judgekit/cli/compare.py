@@ -25,7 +25,7 @@ def _costs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
     "models",
     multiple=True,
     metavar="MODEL",
-    help="Try the baseline's prompt on this model. Give two or more, or one to hold against the "
+    help="Try the baseline's prompt on this model. Give two or more, or one to compare with the "
     "judge's own.",
 )
 @click.option(
@@ -65,7 +65,7 @@ def command(
     passing: str | None,
     as_json: bool,
 ) -> None:
-    """Decide which judge is better, and which is cheapest for it.
+    """Decide which judge is better, and which is the best value.
 
     Each is NAME[@VERSION], a YAML file, or the run id of an evaluation, which takes no call. An
     alignment's run id stands for both of its judges. If a judge cannot be run, the others still

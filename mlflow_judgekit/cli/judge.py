@@ -70,7 +70,7 @@ def show_(judge: str, as_json: bool) -> None:
 @click.option("--name", help="Register it under this name.")
 @output_options
 def adopt(source: str, name: str | None, as_json: bool) -> None:
-    """Register the candidate of an alignment's run, whether or not it proved better.
+    """Register an alignment's new judge, even if it is not proved better.
 
     With NAME@VERSION, register that version again, which puts it back into service.
 
@@ -90,7 +90,7 @@ def adopt(source: str, name: str | None, as_json: bool) -> None:
 @click.option("--overwrite", is_flag=True, help="Replace a file that holds something else.")
 @output_options
 def export(judge: str, file: Path, passing: str | None, overwrite: bool, as_json: bool) -> None:
-    """Write a judge, or an alignment's candidate, to a YAML file.
+    """Write a judge, or an alignment's new judge, to a YAML file.
 
     An aligned judge takes along its record of what it learned from, so that a gate can test it
     fairly in any store.

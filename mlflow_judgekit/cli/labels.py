@@ -35,12 +35,14 @@ def command() -> None:
     "--judge",
     "name",
     metavar="NAME",
-    help="The judge whose name the labels bear. By default, that of their column.",
+    help="The judge that the labels are for. By default, the name of their column.",
 )
 @file_options(*LABEL_OPTIONS)
 @output_options
 def import_command(file: str, name: str | None, as_json: bool, **options: Any) -> None:
-    """Store FILE (CSV, TSV, xlsx, JSON or JSON Lines) as traces with people's labels.
+    """Store a file's rows as traces with people's labels.
+
+    FILE is CSV, TSV, xlsx, JSON or JSON Lines.
 
     The columns are id, inputs, outputs, label, reason, reviewer and expectations; any others
     become tags. With a trace_id column, the labels go on those traces. Nothing is stored unless
@@ -74,7 +76,9 @@ def import_command(file: str, name: str | None, as_json: bool, **options: Any) -
 @passing_option
 @output_options
 def export_command(file: str, name: str | None, as_json: bool, **options: Any) -> None:
-    """Write the labels to FILE (.csv, .tsv, .xlsx, .json or .jsonl), which imports back as is.
+    """Write the labels to a file, or a workbook to fill in.
+
+    FILE ends in .csv, .tsv, .xlsx, .json or .jsonl. You can edit it and import it again.
 
     With --unlabelled, FILE is a workbook for a colleague to fill in, with a drop-down for the
     label and the judge's policy. `labels import` then puts their labels on the same traces.
@@ -104,7 +108,7 @@ def export_command(file: str, name: str | None, as_json: bool, **options: Any) -
 def check_command(
     source: str | None, name: str | None, passing: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Look for problems in stored labels or in a file, and say whether there are enough.
+    """Find problems in the labels, and say if there are enough.
 
     \b
     Example:

@@ -54,7 +54,7 @@ def _named(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
     type=click.IntRange(2),
     default=3,
     show_default=True,
-    help="Runs on each unchanged answer, which show the noise.",
+    help="How many times to judge each unchanged reply, to see how much verdicts vary.",
 )
 @common.passing_option
 @common.concurrency_option
@@ -70,7 +70,7 @@ def command(
     no_pair: bool,
     **probes: Any,
 ) -> None:
-    """See whether the verdict moves when it should not.
+    """Change replies on purpose, to see what fools a judge.
 
     The probes are padding, claim, instruction, formatting, empty and other_answer. For a judge
     of A against B, position swaps the two answers.

@@ -45,7 +45,7 @@ def _weights(_context: object, _option: object, given: tuple[str, ...]) -> dict[
 @click.option("--workers", type=click.IntRange(1), default=1, help="Calls to an app at a time.")
 @answer_options
 def command(judge: str, old: str, new: str, fail_on: str, as_json: bool, **options: Any) -> None:
-    """Compare the old and the new version of an app on the same questions.
+    """Test whether a new version of an app gives worse replies.
 
     OLD and NEW are each a file of answers, tags.KEY=VALUE for the experiment's traces, or
     app.py:FUNCTION to call the app. The exit code is 1 if the new app does not pass.

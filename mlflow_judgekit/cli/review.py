@@ -44,7 +44,9 @@ from mlflow_judgekit.cli.files import file_options
     help="Most unlabelled traces to run the judges on: 100, or 300 between two judges.",
 )
 @click.option(
-    "--repeats", type=click.IntRange(1), help="Runs of each judge: 5, or 1 between two judges."
+    "--repeats",
+    type=click.IntRange(1),
+    help="How many times to ask each judge about each trace: 5, or 1 between two judges.",
 )
 @click.option("--sessions", is_flag=True, help="List whole conversations to label.")
 @click.option("--queue", help="The queue's name. By default, NAME and the way of picking.")
@@ -61,7 +63,9 @@ from mlflow_judgekit.cli.files import file_options
 @dry_run_option
 @output_options
 def command(name: str, as_json: bool, **options: Any) -> None:
-    """Put traces in a review queue that asks people for the label NAME and a reason.
+    """Put traces in a review queue, for people to label.
+
+    The queue asks for the label NAME, which is your judge's name, and for a reason.
 
     Traces that are picked for being hard are marked, and `evaluate` reports them apart. With two
     judges or an alignment, `--pick disagree` draws at random among their disagreements, and

@@ -51,7 +51,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Score answers with a judge or a rubric, and queue the doubtful ones for people.
+    """Score replies, and queue the doubtful ones for people.
 
     It scores the rows of FILE, or the experiment's traces. By default an answer goes to people
     if the judge fails it, its accuracy is 2 or less, or its total is 12 or less (3 for each

@@ -17,6 +17,7 @@ from mlflow_judgekit.judges.identity import bytecode_digest, has_digest, identif
 from mlflow_judgekit.judges.judge_file import read_judge
 from mlflow_judgekit.judges.parts import address_of, parts_of
 from mlflow_judgekit.tracking import compat
+from mlflow_judgekit.tracking.elsewhere import where_else_to_look
 from mlflow_judgekit.tracking.links import judge_url
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 
@@ -108,8 +109,9 @@ def load_judge(reference: str | Path) -> Scorer:
             if not known:
                 raise InputError(
                     "No judge named {name!r} is registered in this experiment, nor is any other. "
-                    "Register it with {register}, or check MLFLOW_EXPERIMENT_NAME.",
+                    "Register it with {register}. {elsewhere}",
                     register=register_step(),
+                    elsewhere=where_else_to_look(),
                     name=name,
                 )
             raise InputError(

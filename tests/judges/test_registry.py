@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import mlflow
 import pytest
 from mlflow.genai.scorers import get_scorer
 
@@ -78,3 +79,17 @@ def test_a_name_may_end_like_a_version(experiment):
     assert jk.load_judge("tone@2026").name == jk.load_judge("tone@2026@1").name == "tone@2026"
     with pytest.raises(jk.InputError, match="No judge named"):
         jk.load_judge("tone@2026@" + "9" * 25)
+
+
+def test_an_empty_experiment_names_the_others(experiment):
+    mlflow.create_experiment("refund-bot")
+    with pytest.raises(jk.InputError, match="another experiment, such as 'refund-bot'"):
+        jk.load_judge("refund")
+
+
+def test_an_empty_store_says_where_it_is(judgekit, tmp_path):
+    mlflow.set_tracking_uri(f"sqlite:///{tmp_path}/wrong.db")
+    mlflow.set_experiment("Default")
+    result = judgekit("evaluate", "refund")
+    assert result.exit_code == 2
+    assert f"The store is sqlite:///{tmp_path}/wrong.db." in result.stderr
