@@ -60,7 +60,7 @@ def protect_unsigned_labels(store: TraceStore, file: LabelFile, source: Any) -> 
             )
             file.problems.add_role(row.first, "reviewer", problem)
     file.problems.refuse_any()
-    store.each(lambda key: store.client.set_trace_tag(key, tag, origin), first_labels)
+    store.client.each(lambda key: store.client.set_trace_tag(key, tag, origin), first_labels)
 
 
 def _unsigned(labels: tuple[Label, ...]) -> Label | None:

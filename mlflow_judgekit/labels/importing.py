@@ -9,6 +9,7 @@ from typing import Any
 from mlflow.entities import Trace, TraceInfo
 from typing_extensions import Unpack
 
+from mlflow_judgekit.core.batching import batched
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.garbage import fewer_collections
 from mlflow_judgekit.core.keywords import with_language
@@ -36,7 +37,7 @@ from mlflow_judgekit.labels.picks import with_changes
 from mlflow_judgekit.labels.previews import prepare_for_review, shows_a_reference
 from mlflow_judgekit.labels.reimports import earlier_traces
 from mlflow_judgekit.labels.session_imports import import_sessions
-from mlflow_judgekit.labels.traces import Selection, TraceStore, chunks
+from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.labels.updating import marks_for, new_trace, plan_update
 from mlflow_judgekit.labels.writing import storable, trace_id_for, write_spans, write_traces
 from mlflow_judgekit.report.document import Document, Headline, Note
@@ -243,7 +244,7 @@ class _Importer:
         self, cases: Mapping[str, Case], advance: Callable[[int], Any]
     ) -> tuple[Case, ...]:
         stored: list[Case] = []
-        for ids in chunks(list(cases), _BATCH):
+        for ids in batched(list(cases), _BATCH):
             traces = self._add({key: cases[key] for key in ids if key not in self.infos})
             traces |= self._update({key: cases[key] for key in ids if key in self.infos})
             keep = len(cases) <= KEPT_TRACES
@@ -291,7 +292,7 @@ class _Importer:
         if updates and self.store.client.can_write_together:
             self.store.client.write_together([update.write for update in updates])
         else:
-            self.store.each(lambda update: update.write(self.store.client), updates)
+            self.store.client.each(lambda update: update.write(self.store.client), updates)
         for update in updates:
             self.counts += update.counts
             self.skips += update.skips

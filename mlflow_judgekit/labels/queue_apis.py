@@ -13,9 +13,9 @@ from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.questions import Authorship, Question
-from mlflow_judgekit.labels.traces import unless_missing
 from mlflow_judgekit.tracking import compat
 from mlflow_judgekit.tracking.server import require_current_server, workspace_queues
+from mlflow_judgekit.tracking.store import unless_missing
 
 _MAX_OPTIONS = 10
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from mlflow.entities import TraceInfo
 from mlflow.genai.scorers import Scorer
 
+from mlflow_judgekit.core.batching import batched
 from mlflow_judgekit.core.case import RANDOM, VOTE
 from mlflow_judgekit.core.dry_run import stop_if_dry_run
 from mlflow_judgekit.core.errors import InputError, JudgekitError
@@ -26,7 +27,7 @@ from mlflow_judgekit.labels.queue_apis import (
     stores_true_for_pass,
 )
 from mlflow_judgekit.labels.ranks import kinds_by_name, stored_name
-from mlflow_judgekit.labels.traces import TraceStore, chunks
+from mlflow_judgekit.labels.traces import TraceStore
 from mlflow_judgekit.tracking.links import queue_url
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 
@@ -118,7 +119,7 @@ def add_to_queue(
         members = api.members(queue_id)
         prepare_earlier_imports(store, [key for key in members if members[key] == "pending"])
         added = [key for key in ids if api.item_id(key) not in members]
-        for batch in chunks(added, 100):
+        for batch in batched(added, 100):
             api.add(queue_id, batch)
         return Queued(queue, queue_id, queue_url(store.experiment_id, queue_id), tuple(added))
 
@@ -127,7 +128,7 @@ def _record_pool(store: TraceStore, trace_ids: Sequence[str], name: str) -> None
     """A trace stays in the first pool that held it."""
     tag, now = pool_tag(name), str(time.time_ns() // 10**6)
     new = [key for key, info in store.infos(trace_ids).items() if tag not in info.tags]
-    store.each(lambda key: store.client.set_trace_tag(key, tag, now), new)
+    store.client.each(lambda key: store.client.set_trace_tag(key, tag, now), new)
 
 
 def record_pick(store: TraceStore, infos: Sequence[TraceInfo], name: str, picked: str) -> None:
@@ -140,4 +141,4 @@ def record_pick(store: TraceStore, infos: Sequence[TraceInfo], name: str, picked
         if is_new or (picked == RANDOM and info.tags.get(tag) != RANDOM):
             store.client.set_trace_tag(info.trace_id, tag, picked)
 
-    store.each(record, reply_infos(store, infos, name))
+    store.client.each(record, reply_infos(store, infos, name))

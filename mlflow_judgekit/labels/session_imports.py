@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from mlflow.entities import Trace
 
+from mlflow_judgekit.core.batching import batched
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.skipped import Skip
 from mlflow_judgekit.labels.sessions import conversations_at, turns_by_session
 from mlflow_judgekit.labels.steps import root_of
-from mlflow_judgekit.labels.traces import TraceStore, chunks
+from mlflow_judgekit.labels.traces import TraceStore
 from mlflow_judgekit.labels.updating import marks_for, new_trace, plan_update
 from mlflow_judgekit.labels.writing import later_turns, trace_id_for, write_spans, write_traces
 
@@ -48,7 +49,7 @@ def import_sessions(
         traces += [*later_turns(store, first, own), first]
     stored = store.infos([*homes.values(), *(trace.info.trace_id for trace in traces)])
     new = [trace for trace in traces if trace.info.trace_id not in stored]
-    for batch in chunks(new, _BATCH):
+    for batch in batched(new, _BATCH):
         write_traces(store, batch)
     counts["traces"] += len(new)
     whole = {t.info.trace_id for t in store.with_spans(list(stored.values())) if root_of(t)}

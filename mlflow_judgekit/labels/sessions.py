@@ -89,7 +89,8 @@ def _search_sessions(store: TraceStore, sessions: Collection[str]) -> Iterable[T
         if len(newest) <= affordable:
             return newest
     hints = map(_session_hint, sessions)
-    return chain.from_iterable(store.each(lambda h: list(store.search(Selection(), h)), hints))
+    found = store.client.each(lambda hint: list(store.search(Selection(), hint)), hints)
+    return chain.from_iterable(found)
 
 
 def _session_hint(session: str) -> str:

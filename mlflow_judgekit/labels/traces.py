@@ -1,27 +1,24 @@
-"""Finding traces and fetching their spans, in the quickest way that each store allows."""
+"""Finding an experiment's traces, in the quickest way that each store allows."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from mlflow.entities import Trace, TraceInfo
 from mlflow.exceptions import MlflowException
 
+from mlflow_judgekit.core.batching import batched
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.labels.cells import as_text
-from mlflow_judgekit.tracking.arrival import still_late
+from mlflow_judgekit.tracking.fetching import catalog_of, fetch_traces
 from mlflow_judgekit.tracking.location import on_databricks
-from mlflow_judgekit.tracking.settings import store_settings
-from mlflow_judgekit.tracking.store import is_missing
-from mlflow_judgekit.tracking.trace_client import THREADS, TraceClient
+from mlflow_judgekit.tracking.store import unless_missing
+from mlflow_judgekit.tracking.trace_client import TraceClient
 
-T = TypeVar("T")
-R = TypeVar("R")
 Moment = datetime | date | timedelta | str
 
 # The most that a server returns for one search.
@@ -29,7 +26,6 @@ PAGE = 500
 _LARGEST_PAGE = 8_000
 # Fewer traces than this are quicker to look up one by one than to search for.
 _FEWEST_TO_SEARCH = 5
-SPANS_LOCATION = "mlflow.trace.spansLocation"
 # A filter has no escapes. Anything else is matched here instead, so it cannot widen a search.
 _SAFE_IN_FILTER = re.compile(r"\w([\w .\-/:@]*\w)?")
 _AGO = re.compile(r"(\d{1,6})\s*([mhdw])")
@@ -83,10 +79,6 @@ def _milliseconds(option: str, moment: Moment) -> int:
         ) from None
 
 
-def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
-
-
 class TraceStore:
     """The traces of one experiment."""
 
@@ -95,7 +87,6 @@ class TraceStore:
         self.client = TraceClient()
         uri = self.client.tracking_uri
         self.on_databricks = on_databricks()
-        self._is_remote = self.on_databricks or uri.startswith(("http:", "https:"))
         self._is_sql = not self.on_databricks and urlsplit(uri).scheme not in ("", "file")
         # A SQL store and a server check a tag's name only when it is set later.
         self.takes_any_tag_name = self._is_sql
@@ -106,16 +97,6 @@ class TraceStore:
         home = self.catalog.full_table_prefix if self.catalog else experiment_id
         self.locations = [locations] if isinstance(locations, str) else list(locations or [home])
         self._finished_searches: dict[str, list[TraceInfo]] | None = None
-
-    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Do `work` on each item: in threads for a server, and one by one for a database."""
-        if not self._is_remote:
-            return list(map(work, items))
-        pool = ThreadPoolExecutor(THREADS)
-        try:
-            return list(pool.map(store_settings()(work), items))
-        finally:
-            pool.shutdown(cancel_futures=True)
 
     @contextmanager
     def only_reading(self) -> Iterator[None]:
@@ -178,7 +159,7 @@ class TraceStore:
             if not (token := page.token):
                 return
             # A database applies the filter to all traces for each page, so fewer pages are quicker.
-            size = PAGE if self._is_remote else min(2 * size, _LARGEST_PAGE)
+            size = PAGE if self.client.is_remote else min(2 * size, _LARGEST_PAGE)
 
     def _may_be_refused_filter(self, error: MlflowException) -> bool:
         # Databricks reports any error inside a long-running search as an internal one.
@@ -188,10 +169,12 @@ class TraceStore:
     def infos(self, trace_ids: Sequence[str]) -> dict[str, TraceInfo]:
         """Return those of the traces that exist, in this experiment or another."""
         if not self.on_databricks:
-            pages = self.each(self._infos_at_once, chunks(trace_ids, 100))
+            pages = self.client.each(self._infos_at_once, batched(trace_ids, 100))
             if None not in pages:
                 return {info.trace_id: info for page in pages for info in page or ()}
-        found = self.each(lambda key: unless_missing(self.client.get_trace_info, key), trace_ids)
+        found = self.client.each(
+            lambda key: unless_missing(self.client.get_trace_info, key), trace_ids
+        )
         return {key: info for key, info in zip(trace_ids, found, strict=True) if info}
 
     def _infos_at_once(self, trace_ids: Sequence[str]) -> list[TraceInfo] | None:
@@ -215,66 +198,11 @@ class TraceStore:
         return [found[key] for key in trace_ids if key in found]
 
     def holds(self, info: TraceInfo) -> bool:
-        return (_catalog_of(info) or info.experiment_id) in (self.experiment_id, *self.locations)
+        return (catalog_of(info) or info.experiment_id) in (self.experiment_id, *self.locations)
 
     def with_spans(self, infos: Sequence[TraceInfo], *, wait: bool = True) -> Iterator[Trace]:
         """Yield the traces in order, a page at a time. One whose spans are gone is left out.
 
         With `wait`, spans in Unity Catalog get some time to appear.
         """
-        for page in chunks(infos, PAGE):
-            found = self._fetch_page(page)
-            if wait:
-                # Once a wait has been in vain, the later pages are not waited for.
-                wait = self._add_late(page, found)
-            yield from (found[info.trace_id] for info in page if info.trace_id in found)
-
-    def _add_late(self, page: Sequence[TraceInfo], found: dict[str, Trace]) -> bool:
-        """Add to `found` the traces that Unity Catalog is late with. Return whether all came."""
-
-        def is_whole(key: str) -> bool:
-            return key in found and any(span.parent_id is None for span in found[key].data.spans)
-
-        def arrived(ids: set[str]) -> list[str]:
-            found.update(self._fetch_page([info for info in page if info.trace_id in ids]))
-            return list(filter(is_whole, ids))
-
-        late = [info.trace_id for info in page if _catalog_of(info) and not is_whole(info.trace_id)]
-        return not still_late(late, arrived)
-
-    def _fetch_page(self, page: Sequence[TraceInfo]) -> dict[str, Trace]:
-        places: dict[str | None, list[str]] = {}
-        for info in page:
-            in_store = info.tags.get(SPANS_LOCATION) == "TRACKING_STORE"
-            place = _catalog_of(info) or ("" if in_store and not self.on_databricks else None)
-            places.setdefault(place, []).append(info.trace_id)
-        batches = [
-            (place, batch)
-            for place, ids in places.items()
-            for batch in chunks(ids, 1 if place is None else 10 if place else 100)
-        ]
-        return {t.info.trace_id: t for got in self.each(self._fetch, batches) for t in got}
-
-    def _fetch(self, batch: tuple[str | None, Sequence[str]]) -> list[Trace]:
-        place, ids = batch
-        found = None if place is None else self.client.get_traces(ids, place or None)
-        if found is None:
-            singles = (unless_missing(self.client.get_trace, trace_id) for trace_id in ids)
-            found = [trace for trace in singles if trace]
-        return found
-
-
-def _catalog_of(info: TraceInfo) -> str | None:
-    location = info.trace_location
-    if location.uc_table_prefix:
-        return str(location.uc_table_prefix.full_table_prefix)
-    return location.uc_schema.schema_location if location.uc_schema else None
-
-
-def unless_missing(get: Callable[..., R], *args: str) -> R | None:
-    try:
-        return get(*args)
-    except MlflowException as error:
-        if is_missing(error) or "span data" in error.message:
-            return None
-        raise
+        return fetch_traces(self.client, infos, wait=wait)

@@ -152,7 +152,7 @@ def write_traces(store: TraceStore, traces: Sequence[Trace]) -> None:
             [*starts, methodcaller("add_spans", store.experiment_id, spans)]
         )
         return
-    infos = store.each(store.client.add_trace, [trace.info for trace in traces])
+    infos = store.client.each(store.client.add_trace, [trace.info for trace in traces])
     write_spans(store, [Trace(info, t.data) for info, t in zip(infos, traces, strict=True)])
 
 
@@ -169,4 +169,4 @@ def write_spans(store: TraceStore, traces: Sequence[Trace]) -> None:
         location = trace.info.tags["mlflow.artifactLocation"]
         compat.upload_spans(location, store.client.tracking_uri, json.dumps(trace.data.to_dict()))
 
-    store.each(upload, traces)
+    store.client.each(upload, traces)

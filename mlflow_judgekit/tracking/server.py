@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 
 import mlflow
+import requests
 from mlflow.exceptions import MlflowException
 
 from mlflow_judgekit.core.errors import StoreError
@@ -24,16 +25,22 @@ def is_tracking_server() -> bool:
     return mlflow.get_tracking_uri().startswith(("http://", "https://"))
 
 
-def server_version() -> str | None:
-    """Return the tracking server's version, or None if there is no server or it does not say."""
+def get_from_server(route: str, **query: str) -> requests.Response | None:
+    """Return the tracking server's reply, or None if there is no server or it refuses."""
     request, credentials = compat.find("http_request"), compat.find("host_credentials")
     if not (is_tracking_server() and request and credentials):
         return None
     # MLflow's own request carries the user's login and certificates.
-    reply = request(
-        credentials(mlflow.get_tracking_uri()), "/version", "GET", raise_on_status=False
+    reply: requests.Response = request(
+        credentials(mlflow.get_tracking_uri()), route, "GET", params=query, raise_on_status=False
     )
-    found = _VERSION.fullmatch(reply.text.strip()) if reply.ok else None
+    return reply if reply.ok else None
+
+
+def server_version() -> str | None:
+    """Return the tracking server's version, or None if there is no server or it does not say."""
+    reply = get_from_server("/version")
+    found = None if reply is None else _VERSION.fullmatch(reply.text.strip())
     return found[0] if found else None
 
 

@@ -3,9 +3,10 @@
 import os
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import mlflow
 import requests
@@ -24,6 +25,8 @@ from mlflow_judgekit.tracking.location import (
 )
 from mlflow_judgekit.tracking.new_store import create_if_new
 from mlflow_judgekit.tracking.settings import store_settings
+
+T = TypeVar("T")
 
 _DATABASES = ("postgresql", "mysql", "sqlite", "mssql")
 _STORE_LIBRARIES = ("mlflow", "requests", "sqlalchemy", "alembic", "sqlite3", "databricks")
@@ -99,6 +102,15 @@ def is_missing(error: BaseException) -> bool:
     """Say whether the store answered that there is no such thing."""
     codes = ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND")
     return isinstance(error, MlflowException) and error.error_code in codes
+
+
+def unless_missing(get: Callable[..., T], *args: str) -> T | None:
+    try:
+        return get(*args)
+    except MlflowException as error:
+        if is_missing(error) or "span data" in error.message:
+            return None
+        raise
 
 
 def _is_from_store(error: Exception) -> bool:

@@ -2,9 +2,10 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import mlflow
 from mlflow.entities import Assessment, Span, Trace, TraceInfo
@@ -14,6 +15,11 @@ from mlflow_judgekit.core.errors import StoreError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.tracking import compat
 from mlflow_judgekit.tracking.location import on_databricks
+from mlflow_judgekit.tracking.server import is_tracking_server
+from mlflow_judgekit.tracking.settings import store_settings
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # How many requests wait for a server at once.
 THREADS = 8
@@ -27,6 +33,17 @@ class TraceClient:
         self.tracking_uri: str = mlflow.get_tracking_uri()
         self.public = mlflow.MlflowClient()
         self._store = compat.tracking_store(self.tracking_uri)
+        self.is_remote = on_databricks() or is_tracking_server()
+
+    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Do `work` on each item: in threads for a server, and one by one for a database."""
+        if not self.is_remote:
+            return list(map(work, items))
+        pool = ThreadPoolExecutor(THREADS)
+        try:
+            return list(pool.map(store_settings()(work), items))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def get_trace(self, trace_id: str) -> Trace:
         trace: Trace = self.public.get_trace(trace_id, display=False)

@@ -10,6 +10,7 @@ from mlflow_judgekit.labels import traces
 from mlflow_judgekit.labels.assessments import label_hints
 from mlflow_judgekit.labels.files import rows
 from mlflow_judgekit.labels.marks import SCORER_TRACE
+from mlflow_judgekit.tracking import fetching, large_traces
 from tests.support.labelling import app_trace, cases, correct, feedback
 
 
@@ -35,7 +36,8 @@ def test_an_edit_is_in_place_and_an_override_keeps_the_old_row(experiment):
 
 
 def test_the_names_and_limits_that_we_spell_out():
-    assert traces.SPANS_LOCATION == constant.TraceTagKey.SPANS_LOCATION
+    assert fetching.SPANS_LOCATION == constant.TraceTagKey.SPANS_LOCATION
+    assert large_traces.SIZE_STATS == constant.TraceMetadataKey.SIZE_STATS
     assert SCORER_TRACE == constant.TraceTagKey.SOURCE_SCORER_NAME
     assert rows.MAX_TAG_LENGTH == constant.MAX_CHARS_IN_TRACE_INFO_TAGS_VALUE
     assert rows.MAX_KEY_LENGTH == constant.MAX_CHARS_IN_TRACE_INFO_TAGS_KEY

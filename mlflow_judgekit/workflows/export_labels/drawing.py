@@ -56,7 +56,7 @@ class Drawing:
         store, tag = self.store, handout_tag(self.name)
         replies = store.infos([case.id for case in drawn.cases if not case.turns])
         record_pick(store, list(replies.values()), self.name, RANDOM)
-        store.each(
+        store.client.each(
             lambda case: store.client.set_trace_tag(str(case.trace_id), tag, self.workbook),
             drawn.unlabelled,
         )

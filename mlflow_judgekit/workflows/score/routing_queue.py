@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 
 from mlflow.entities import Feedback, Trace, TraceInfo
 
+from mlflow_judgekit.core.batching import batched
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.labels.assessments import labels_of, reply_infos
 from mlflow_judgekit.labels.confirming import confirm_stored
 from mlflow_judgekit.labels.marks import CASE_ID, ROUTED_COPY, picked_tag
 from mlflow_judgekit.labels.previews import fits_the_columns
 from mlflow_judgekit.labels.queues import add_to_queue
-from mlflow_judgekit.labels.traces import TraceStore, chunks
+from mlflow_judgekit.labels.traces import TraceStore
 from mlflow_judgekit.labels.writing import (
     build_trace,
     storable,
@@ -104,7 +105,7 @@ def _traces_of(
         return trace
 
     require_current_server()
-    for batch in chunks(new, _BATCH):
+    for batch in batched(new, _BATCH):
         write_traces(store, list(map(with_feedback, batch)))
     confirm_stored(store, names[0], dict.fromkeys(new, False))
     # A run that was cut short may have stored a trace without its text.
