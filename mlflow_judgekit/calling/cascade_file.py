@@ -61,6 +61,11 @@ class SavedJudge(Stored):
         definition = whole if whole == info.definition else None
         return cls(name=info.name, digest=info.digest, definition=definition)
 
+    @property
+    def is_whole(self) -> bool:
+        # MLflow would run any source code in a definition.
+        return self.definition is not None and not _holds_code(self.definition)
+
     def restored(self, argument: str, given: Scorer | None) -> Scorer:
         """Return the judge `given` for this argument of `load_cascade`, or else the saved one."""
         if given is not None:
@@ -83,8 +88,7 @@ class SavedJudge(Stored):
                 )
                 _logger.warning(warning)
             return given
-        # MLflow would run any source code in a definition.
-        if self.definition is None or _holds_code(self.definition):
+        if self.definition is None or not self.is_whole:
             raise InputError(
                 "The judge {name!r} holds Python code or a key, which a saved cascade leaves out. "
                 "Pass the judge: load_cascade(..., {argument}=judge).",

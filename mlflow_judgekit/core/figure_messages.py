@@ -222,8 +222,8 @@ def ceiling_summary(agreement: float, replies: int) -> Message:
 
 def calibration_summary(brier: float, base: float) -> Message:
     return Message(
-        "Its Brier score is {brier:.3f}, where 0 is perfect; always stating the shares of people's "
-        "labels would score {base:.3f}.",
+        "The error of its probabilities (Brier score) is {brier:.3f}, where 0 is perfect. Giving "
+        "every reply the same probabilities would at best score {base:.3f}.",
         brier=brier,
         base=base,
     )

@@ -15,8 +15,8 @@ ASSUMPTIONS = {
     ),
 }
 ANY_RATE_FITS = Message(
-    "These labels and verdicts fit any pass rate, so there is nothing to report. Score more "
-    "traces that are not copies, or label a random sample of them."
+    "Any pass rate is possible with these labels and verdicts, so there is nothing to report. "
+    "Score more traces that are not copies, or label a random sample of them."
 )
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from mlflow.genai.scorers import Scorer, get_scorer, list_scorers
 
 from mlflow_judgekit.core.errors import InputError, StoreError
 from mlflow_judgekit.core.judge import JudgeInfo
-from mlflow_judgekit.core.step import register_step
+from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.step import is_terminal, register_step
 from mlflow_judgekit.judges.copying import require_known_address
 from mlflow_judgekit.judges.derived import DerivedJudge, criterion_named
 from mlflow_judgekit.judges.identity import bytecode_digest, has_digest, identify, places_of_secrets
@@ -28,7 +30,8 @@ _NOT_THERE = ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND", "ENDPOINT_NOT_FOUND", "FEA
 def register_judge(judge: JudgeLike) -> Scorer:
     """Register a judge in the active experiment. Unchanged content makes no new version.
 
-    Monitoring runs a judge's latest version, so this puts it into service.
+    Monitoring runs a judge's latest version, so this puts it into service. The link to the
+    version's page in MLflow is printed to standard error.
 
     Args:
         judge: An MLflow scorer, a registered name such as "refund@2", or a YAML file's path.
@@ -40,7 +43,20 @@ def register_judge(judge: JudgeLike) -> Scorer:
         >>> jk.register_judge("refund.yaml").scorer_version
         1
     """
-    judge = resolve_judge(judge)
+    registered = _register(resolve_judge(judge))
+    # A command gives the link in its report.
+    if not is_terminal():
+        _print_link(registered)
+    return registered
+
+
+def _print_link(judge: Scorer) -> None:
+    if url := judge_url(active_experiment_id(), judge.name, judge.scorer_version):
+        title = Message("Judge {judge} in MLflow", judge=identify(judge).label)
+        print(f"{title}: {url}", file=sys.stderr)
+
+
+def _register(judge: Scorer) -> Scorer:
     require_registrable(judge)
     with store_errors():
         latest = _find(judge.name, None)

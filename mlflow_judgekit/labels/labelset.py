@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
@@ -10,6 +10,7 @@ from mlflow_judgekit.core.case import CORRECTION, Case
 from mlflow_judgekit.core.direction import in_own_words
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, plural
+from mlflow_judgekit.core.record import UNLISTED
 from mlflow_judgekit.core.scale import Scale, spelling
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.core.words import shown_word
@@ -61,6 +62,8 @@ class LabelSet(Result):
     examples: tuple[Case, ...]
     skipped: tuple[Skipped, ...] = ()
     experiment_id: str | None = None
+    # A filter or a slice left some labels out, so figures on these may not hold for the rest.
+    is_part: bool = field(default=False, compare=False, metadata=UNLISTED)
 
     @cached_property
     def labelled(self) -> tuple[Case, ...]:
@@ -100,18 +103,18 @@ class LabelSet(Result):
         if isinstance(key, str):
             return super().__getitem__(key)
         if isinstance(key, slice):
-            return LabelSet(
-                name=self.name,
-                examples=self.labelled[key],
-                experiment_id=self.experiment_id,
-            )
+            return self._only(self.labelled[key])
         return self.labelled[key]
 
     def where(self, **tags: str) -> "LabelSet":
         """Return the cases that have all these tags, as in `labels.where(split="test")`."""
         wanted = {key: str(value) for key, value in tags.items()}.items()
-        return replace(
-            self[:], examples=tuple(case for case in self.examples if wanted <= case.tags.items())
+        return self._only(tuple(case for case in self.examples if wanted <= case.tags.items()))
+
+    def _only(self, cases: tuple[Case, ...]) -> "LabelSet":
+        is_part = self.is_part or sum(bool(case.labels) for case in cases) < len(self)
+        return LabelSet(
+            name=self.name, examples=cases, experiment_id=self.experiment_id, is_part=is_part
         )
 
     def to_dict(self) -> dict[str, Any]:

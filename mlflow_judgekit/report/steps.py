@@ -48,6 +48,8 @@ class NextSteps:
     are_object: bool = False
     # They may be only some of the labels with their name, and nothing says which.
     may_be_subset: bool = False
+    # A filter or a slice is known to have left some of the labels out.
+    is_part: bool = False
     # The filters and file options that selected the labels.
     selecting: Mapping[str, Any] = field(default_factory=dict)
     # The `READING_OPTIONS` that were given.

@@ -14,20 +14,20 @@ from mlflow_judgekit.stats.calibration import Calibration
 _BASES = {
     "unseen": Message("These figures rest on the traces that no judge here learned from."),
     "cross_fitted": Message(
-        "These figures are cross-fitted: each trace was judged with guidelines that were written "
-        "and chosen without it. Any that you wrote yourself were only chosen without it."
+        "These figures are a fair test: each trace was judged with guidelines that came from the "
+        "other traces. A guideline that you wrote yourself may still owe something to that trace."
     ),
     "pooled": Message(
-        "These figures pool new labels with the alignment's held-out verdicts, in which each trace "
-        "was judged with guidelines that were written and chosen without it."
+        "These figures combine new labels with the alignment's own test, in which each trace was "
+        "judged with guidelines that came from the other traces."
     ),
     "disagreements": Message(
         "The decision rests on labelled traces where the two judges differ: those drawn for this "
-        "purpose, and any among the random labels that neither judge was fitted to."
+        "purpose, and any among the random labels that neither judge learned from."
     ),
     "held_out_threshold": Message(
-        "The threshold was chosen from these labels, so the figures are held out: each trace was "
-        "judged by a threshold that was chosen without it."
+        "The threshold was chosen from these labels. To keep the figures fair, each trace was "
+        "judged by a threshold that was chosen on the other traces."
     ),
     "hand_edited": Message(
         "The prompt was edited by hand after an evaluation showed its disagreements on these very "

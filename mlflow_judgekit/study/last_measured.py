@@ -1,16 +1,18 @@
 """How well a judge was last found to agree with people, by the same evidence as a gate."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from mlflow.entities import Run
 
 from mlflow_judgekit.core.judge import JudgeInfo
-from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.record import UNLISTED, Record
 from mlflow_judgekit.core.skipped import Skipped
+from mlflow_judgekit.core.step import verb_names
 from mlflow_judgekit.report.document import Block, Link, Note, Table
 from mlflow_judgekit.report.figures import estimate
+from mlflow_judgekit.report.sections import GOOD_KAPPA
 from mlflow_judgekit.report.text import percent
 from mlflow_judgekit.stats import Measure
 from mlflow_judgekit.study.blocks import basis_note, measure_name
@@ -19,12 +21,11 @@ from mlflow_judgekit.study.evidence import Evidence, evidence_in
 from mlflow_judgekit.study.held_out import stored_held_out
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.outdated import drift_since, outdated_reason, watch_that_outdates
+from mlflow_judgekit.study.steps import given_criteria, has_labelled, steps_to_measure
 from mlflow_judgekit.study.watches import PastWatch
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import find_runs, get_run, started_at
 from mlflow_judgekit.tracking.store import experiments_to_search
-
-_MEASURE_AGAIN = Message("Evaluate it again before relying on these scores.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,75 +50,181 @@ class LastMeasured(Record):
     date: str | None = None
     run_id: str | None = None
     url: str | None = None
+    # The figures cover only some of its labels, such as one slice, and it has no others.
+    is_part: bool = False
+    # A newer evaluation that was passed over, since it covered only some of the labels.
+    newer_part: "LastMeasured | None" = field(default=None, metadata=UNLISTED)
+    # How to measure it on all its labels, where that is still to do.
+    remedy: str = field(default="", metadata=UNLISTED)
 
 
-def last_measured(judges: Mapping[str, StudiedJudge]) -> dict[str, LastMeasured]:
-    """Look up the newest figures of each criterion's judge. No model is called."""
-    return {criterion: _look_up(judge.info) for criterion, judge in judges.items()}
+@dataclass(frozen=True)
+class _Stored:
+    run: Run
+    evidence: Evidence
+    outdated_by: PastWatch | None
+    is_filtered: bool = False
+
+    def is_part_of(self, other: "_Stored") -> bool:
+        """This finds the subsets that no filter of ours made, such as some rows of a table."""
+        own, others = (
+            set(zip((case.content for case in table.cases), table.human, strict=True))
+            for table in (self.evidence.table, other.evidence.table)
+        )
+        return own < others
+
+
+def last_measured(
+    judges: Mapping[str, StudiedJudge], *, on_traces: bool = False
+) -> dict[str, LastMeasured]:
+    """Look up the figures of each criterion's judge. No model is called.
+
+    `on_traces` says that the answers being scored are stored traces, which a review can draw.
+    """
+    found = {criterion: _look_up(judge.info) for criterion, judge in judges.items()}
+    for criterion, each in found.items():
+        if each.is_part or not each.measured:
+            found[criterion] = replace(each, remedy=_how_to_measure(judges[criterion], on_traces))
+    return found
 
 
 def _look_up(judge: JudgeInfo) -> LastMeasured:
-    outdated_by = None
-    for run, evidence, watch in _stored_evidence(judge):
-        if watch:
-            outdated_by = outdated_by or watch
-        elif figures := evidence.figures:
-            kappa, low, high = figures.decisive
-            return LastMeasured(
-                judge=judge,
-                measured=True,
-                n=len(evidence.table.cases),
-                measure=figures.measure,
-                kappa=kappa,
-                kappa_low=low,
-                kappa_high=high,
-                kappa_weighted=figures.kappa_weighted,
-                basis=evidence.basis,
-                error_rate=figures.error_rate,
-                left_out=evidence.left_out,
-                date=started_at(run)[:10],
-                run_id=run.info.run_id,
-                url=run_url(run.info.experiment_id, run.info.run_id),
-            )
-    return LastMeasured(judge=judge, measured=False, outdated_by=outdated_by)
+    """Return the newest figures on all the labels, or else the newest on a part of them."""
+    stored = list(_stored_evidence(judge))
+    current = [each for each in stored if each.evidence.figures and not each.outdated_by]
+    if not current:
+        watches = (each.outdated_by for each in stored if each.outdated_by)
+        return LastMeasured(judge=judge, measured=False, outdated_by=next(watches, None))
+    newest = _figures(judge, current[0])
+    for place, each in enumerate(current):
+        if not (each.is_filtered or any(map(each.is_part_of, current[place + 1 :]))):
+            return replace(_figures(judge, each), newer_part=newest) if place else newest
+    return replace(newest, is_part=True)
 
 
-def _stored_evidence(judge: JudgeInfo) -> Iterator[tuple[Run, Evidence, PastWatch | None]]:
-    """Yield the judge's evaluations, newest first, and then the alignment that made it.
+def _figures(judge: JudgeInfo, stored: _Stored) -> LastMeasured:
+    evidence, run = stored.evidence, stored.run
+    assert evidence.figures is not None
+    kappa, low, high = evidence.figures.decisive
+    return LastMeasured(
+        judge=judge,
+        measured=True,
+        n=len(evidence.table.cases),
+        measure=evidence.figures.measure,
+        kappa=kappa,
+        kappa_low=low,
+        kappa_high=high,
+        kappa_weighted=evidence.figures.kappa_weighted,
+        basis=evidence.basis,
+        error_rate=evidence.figures.error_rate,
+        left_out=evidence.left_out,
+        date=started_at(run)[:10],
+        run_id=run.info.run_id,
+        url=run_url(run.info.experiment_id, run.info.run_id),
+    )
 
-    Each comes with the watch that outdates it, if there is one.
+
+def _stored_evidence(judge: JudgeInfo) -> Iterator[_Stored]:
+    """Yield the judge's evaluations, newest first, or else the alignment that made it.
+
+    Once one has unfiltered figures, only an earlier one on more labels could be a better choice.
     """
+    most = 0.0
     for run in find_runs("evaluation", experiment_ids=experiments_to_search(), digest=judge.digest):
+        size = run.data.metrics.get("n", 0)
+        if most and size <= most:
+            continue
         evaluation = load_evaluation(run.info.run_id)
-        yield run, evaluation.evidence, watch_that_outdates(evaluation)
-    if found := stored_held_out(judge):
+        watch, is_filtered = watch_that_outdates(evaluation), evaluation.steps.is_part
+        yield _Stored(run, evaluation.evidence, watch, is_filtered)
+        if evaluation.evidence.figures and not (watch or is_filtered):
+            most = size
+    if not most and (found := stored_held_out(judge)):
         run_id, held_out = found
         evidence = evidence_in(held_out.candidate.table(), use_held_out=False)
         run = get_run(run_id)
-        yield run, replace(evidence, basis="cross_fitted"), drift_since(judge, run)
+        yield _Stored(run, replace(evidence, basis="cross_fitted"), drift_since(judge, run))
 
 
-def last_measured_blocks(judges: Mapping[str, LastMeasured]) -> list[Block]:
+def _how_to_measure(judge: StudiedJudge, on_traces: bool) -> Message:
+    steps = steps_to_measure(judge)
+    run = Message("Evaluate it on a random sample that it did not learn from.")
+    if evaluate := steps.on_judge("evaluate", criteria=given_criteria()):
+        run = Message("To measure agreement with people, run {evaluate}.", evaluate=evaluate)
+    if any(map(has_labelled, filter(None, (steps.labels_name, judge.criterion)))):
+        return run
+    labels = Message(
+        "First have people label a random sample of answers, and import their labels under the "
+        "name {name!r} with {load}.",
+        name=steps.labels_name,
+        load=verb_names("import_labels"),
+    )
+    if on_traces:
+        labels = Message(
+            "First have people label a random sample with {review}.", review=steps.review()
+        )
+    return joined(labels, Message("Then run {evaluate}.", evaluate=evaluate) if evaluate else run)
+
+
+def judge_caveats(judges: Mapping[str, LastMeasured]) -> list[Block]:
+    """Say why these judges' scores may not be relied on, if there is a reason.
+
+    Each caveat gives the remedy for its first judge only, so that several fit one screen.
+    """
     blocks: list[Block] = [
-        Note(joined(outdated_reason(each.judge, each.outdated_by), _MEASURE_AGAIN))
+        Note(joined(outdated_reason(each.judge, each.outdated_by), each.remedy))
         for each in judges.values()
         if each.outdated_by
     ]
-    if never := [e.judge.name for e in judges.values() if not (e.measured or e.outdated_by)]:
-        text = plural(
-            "Never measured against people: {names}. Evaluate it on a random sample "
-            "that the judge did not learn from, before relying on these scores.",
-            "Never measured against people: {names}. Evaluate them on a random sample "
-            "that the judges did not learn from, before relying on these scores.",
-            n=len(never),
-            names=", ".join(never),
+    if never := [each for each in judges.values() if not (each.measured or each.outdated_by)]:
+        text = Message(
+            "Never measured against people: {names}. So do not rely on these scores yet.",
+            names=_names(never),
+        )
+        blocks.append(Note(joined(text, never[0].remedy)))
+    if parts := [each for each in judges.values() if each.is_part]:
+        text = Message(
+            "Measured only on a part of the labels, such as one tag: {names}. That figure may not "
+            "hold for these answers.",
+            names=_names(parts),
+        )
+        blocks.append(Note(joined(text, parts[0].remedy)))
+    if poor := [
+        e for e in judges.values() if e.kappa_high is not None and e.kappa_high < GOOD_KAPPA
+    ]:
+        text = Message(
+            "Agreed poorly with people when last measured: {names}. So do not rely on these "
+            "scores.",
+            names=_names(poor),
         )
         blocks.append(Note(text))
-    if measured := [each for each in judges.values() if each.measured]:
-        blocks.append(_table(measured))
-        for basis in dict.fromkeys(each.basis for each in measured):
-            blocks += basis_note(basis or "")
     return blocks
+
+
+def last_measured_blocks(judges: Mapping[str, LastMeasured]) -> list[Block]:
+    if not (measured := [each for each in judges.values() if each.measured]):
+        return []
+    bases = dict.fromkeys(each.basis or "" for each in measured)
+    return [
+        _table(measured),
+        *(_newer_part_note(each.newer_part) for each in measured if each.newer_part),
+        *(note for basis in bases for note in basis_note(basis)),
+    ]
+
+
+def _names(judges: Sequence[LastMeasured]) -> str:
+    return ", ".join(each.judge.name for each in judges)
+
+
+def _newer_part_note(part: LastMeasured) -> Note:
+    text = Message(
+        "A newer evaluation of {judge} covered only a part of the labels ({n:,}), where kappa was "
+        "{kappa}.",
+        judge=part.judge.label,
+        n=part.n,
+        kappa=estimate(part.kappa, part.kappa_low, part.kappa_high),
+    )
+    return Note(text)
 
 
 def _table(measured: Sequence[LastMeasured]) -> Table:

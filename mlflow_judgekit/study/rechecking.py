@@ -31,8 +31,8 @@ def require_unchanged(evidence: Evidence, present: Sequence[Column]) -> None:
         own = replace(column, seen=frozenset(column.verdicts))
         if is_outdated(replace(table, columns=[own]), [earlier]):
             raise InputError(
-                "{judge} now does clearly worse than when it was aligned, so its held-out verdicts "
-                "no longer speak for it. The model behind it may have changed. Align it again, or "
+                "{judge} now does clearly worse than when it was aligned, so the alignment's test "
+                "no longer holds for it. The model behind it may have changed. Align it again, or "
                 "give only labels that it did not learn from.",
                 judge=column.judge.label,
             )

@@ -36,8 +36,8 @@ from mlflow_judgekit.study.sample import classes_to_list
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 
 T = TypeVar("T")
-_JUDGE_PARAMETERS = ("judge", "baseline", "candidate", "judges")
-# If this many traces all have a label, nobody is asked for more, so the search can stop.
+_JUDGE_PARAMETERS = ("judge", "baseline", "candidate", "judges", "cheap", "strong")
+# Advice is not worth reading more traces than this.
 _MOST_SEARCHED = 500
 _TAKEN = "the steps of the evaluation whose labels are used"
 
@@ -102,6 +102,8 @@ def steps_on_labels(labels: LabelSet) -> NextSteps:
         labels_file=str(source) if is_file else None,
         are_object=is_object,
         may_be_subset=is_object,
+        is_part=any(key in FILTERS for key in passed.filters)
+        or (isinstance(source, LabelSet) and source.is_part),
         selecting=dict(passed.filters),
         reading=_reading(),
     )
@@ -127,6 +129,26 @@ def steps_on_traces(name: str) -> NextSteps:
     given = _call().arguments
     filters = {key: given[key] for key in FILTERS if given.get(key)}
     return NextSteps(labels_name=name, selecting=filters, reading=_reading())
+
+
+def given_criteria() -> Any:
+    """Return the names into which the running verb was told to split a judge's scores."""
+    return _call().arguments.get("criteria")
+
+
+def steps_to_measure(judge: StudiedJudge) -> NextSteps:
+    """Return the steps on all the stored labels of a judge that was given something to score."""
+    name = judge.scorer.name
+    steps = with_judge(NextSteps(labels_name=name, reading=_reading()), judge)
+    if "recorded" in judge.info.definition:
+        return replace(steps, judge=Reference(text=judge.info.name))
+    (code, given), *others = _given_judges("judge")
+    if judge.criterion and not others:
+        # A rubric is evaluated whole, and each criterion finds its own labels.
+        is_text = isinstance(given, str | PathLike)
+        rubric = Reference(text=str(given)) if is_text else Reference(code=code)
+        return replace(steps, judge=rubric)
+    return steps
 
 
 def steps_from_names(judge: JudgeInfo, labels_name: str, *, are_stored: bool) -> NextSteps:
@@ -179,21 +201,32 @@ def version_in_service(name: str) -> int | None:
 
 def has_unlabelled(name: str, selecting: Mapping[str, Any]) -> bool:
     """Say whether the active experiment has a trace that lacks a label of this name."""
+    return _has_trace(name, selecting, is_labelled=False) is not False
+
+
+def has_labelled(name: str) -> bool:
+    """Say whether one of the active experiment's latest traces has a label of this name."""
+    return _has_trace(name, {}, is_labelled=True) is True
+
+
+def _has_trace(name: str, selecting: Mapping[str, Any], *, is_labelled: bool) -> bool | None:
+    """Return None if the store refuses to say, or has more traces than are searched."""
     filters = {key: value for key, value in selecting.items() if key in FILTERS}
 
-    def search() -> bool:
+    def search() -> bool | None:
         count = 0
         # Advice must not fail a verb whose calls are paid for, so a store may refuse to say.
         with suppress(JudgekitError), store_errors():
             found = TraceStore(active_experiment_id()).search(Selection(**filters))
             for info in islice(found, _MOST_SEARCHED):
-                if not any(each.name == name and is_human(each) for each in info.assessments):
+                labels = (each for each in info.assessments if is_human(each))
+                if any(label.name == name for label in labels) == is_labelled:
                     return True
                 count += 1
-            return count == _MOST_SEARCHED
-        return True
+            return None if count == _MOST_SEARCHED else False
+        return None
 
-    return _call().once(("unlabelled", name, filters), search)
+    return _call().once(("trace", is_labelled, name, filters), search)
 
 
 def _reading() -> dict[str, Any]:
@@ -251,9 +284,9 @@ def _outline(scorer: Scorer) -> tuple[object, ...]:
     return scorer.name, info.model, info.prompt
 
 
-def _given_judges() -> Iterator[tuple[str, object]]:
+def _given_judges(*parameters: str) -> Iterator[tuple[str, object]]:
     """Yield each judge that the verb was given, after the Python that stands for it."""
-    for parameter in _JUDGE_PARAMETERS:
+    for parameter in parameters or _JUDGE_PARAMETERS:
         given = _call().arguments.get(parameter)
         if isinstance(given, Mapping):
             yield from ((f"{parameter}[{key!r}]", each) for key, each in given.items())

@@ -101,7 +101,9 @@ def _kappa_at_worst(evidence: Evidence, minimum: float, steps: NextSteps) -> Che
         # Held-out verdicts are old. The judge's own flatter it, so they can only count against it.
         own = kappa_check(agreement_of(evidence.own), minimum, steps)
         if own.status != "trusted":
-            lead = Message("Its held-out verdicts meet the minimum, but its present ones do not.")
+            lead = Message(
+                "It met the minimum in the alignment's test, but its present verdicts do not."
+            )
             return replace(own, reason=joined(lead, own.reason))
     if check.status != "trusted" or not (evidence.unsettled or figures.error_rate):
         return check

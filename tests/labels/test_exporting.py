@@ -104,7 +104,7 @@ def test_a_failed_export_loses_nothing():
     labels = jk.read_labels(cases(1, outputs="x" * 40_000))
     Path("mine.csv").write_text("mine")
     for path, message in [
-        ("mine.csv", "--overwrite"),
+        ("mine.csv", "overwrite=True"),
         ("out.xlsx", r"Row 2, column 'outputs'.*\.jsonl"),
         ("out.pdf", r"End it in \.csv"),
         ("absent/out.csv", "Cannot write"),

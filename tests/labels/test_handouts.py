@@ -238,7 +238,7 @@ def test_mistakes_are_named(experiment):
     for problem, attempt in {
         "ends in .xlsx": lambda: hand_out("todo.csv"),
         "faq_accuracy": lambda: hand_out(name="faq"),
-        "Add --unlabelled": lambda: jk.export_labels("tone", "todo.xlsx", n=3),
+        "Add `unlabelled=True`": lambda: jk.export_labels("tone", "todo.xlsx", n=3),
         "Cannot write": lambda: hand_out("nowhere/lost.xlsx"),
     }.items():
         with pytest.raises(jk.InputError, match=problem):

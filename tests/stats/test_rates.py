@@ -128,7 +128,7 @@ def test_a_trend_counts_a_session_once():
         (HUMAN, JUDGED[1:], [1], "99 verdicts for 100"),
         (HUMAN, JUDGED, [None], "has a verdict"),
         (HUMAN, JUDGED, verdicts(10, 1000), "not typical"),
-        (HUMAN, JUDGED, [1, 0], "fit any pass rate"),
+        (HUMAN, JUDGED, [1, 0], "Any pass rate"),
     ],
 )
 def test_what_cannot_be_estimated_is_refused(human, judged, unlabelled, message):

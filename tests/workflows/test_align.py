@@ -77,7 +77,7 @@ def test_guidelines_that_only_fix_their_own_trace_prove_nothing(endpoint):
     assert (alignment.agreement_after, alignment.comparison.fixed) == (1, 0)
     assert (alignment.decision, alignment.recommendation) == ("inconclusive", "keep")
     assert alignment.judge is alignment.original
-    assert "fit only the traces that they came from" in alignment.to_markdown()
+    assert "help only on the traces that they came from" in alignment.to_markdown()
 
 
 def test_copies_of_one_case_do_not_verify_each_other():

@@ -60,7 +60,7 @@ def test_sure_and_right_on_70_percent_saves_those_calls(cheap, strong, endpoint)
     assert all(result[key] == getattr(result, key) for key in result.to_dict())
     assert ("kappa" in result, "kapa" in result) == (True, False)
     assert Counter(result.to_frame()["answered_by"]) == {"cheap": 140, "strong": 60}
-    assert "answers 70% of the traces" in repr(result)
+    assert "answers 140 of the 200 replies (70%)" in repr(result)
     (run,) = find_runs("cascade")
     assert (run.info.run_id, run.data.metrics["saving"]) == (result.run_id, 0.7)
 
@@ -95,7 +95,7 @@ def test_it_is_marked_as_having_learned_from_its_labels(cheap, strong):
             [dataclasses.replace(e, session=f"s{i % 10}") for i, e in enumerate(cases(120))],
             "too few labels to be safe: on 10",
         ),
-        (cases(90, fooled=14), "At no level of sureness"),
+        (cases(90, fooled=14), "However sure the cheap judge is"),
     ],
     ids=["few", "one kind", "one", "copies", "sessions", "sure and wrong"],
 )
@@ -281,7 +281,7 @@ def test_the_command(strong, system_one, judgekit):
     rows = [f"{e.inputs},{e.outputs},{e.labels[0].value}" for e in FEW["labels"]]
     Path("tone.csv").write_text("\n".join(["inputs,outputs,label", *rows]))
     command = ["cascade", "cheap.yaml", "strong.yaml", "--labels", "tone.csv", "--save", "c.json"]
-    assert "Label at least 60 more traces" in " ".join(judgekit(*command).stdout.split())
+    assert "It takes at least 60 more labels" in " ".join(judgekit(*command).stdout.split())
     printed = json.loads(judgekit(*command, "--max-loss", "0.1", "--json").stdout)
     assert (printed["saving"], jk.load_cascade("c.json").threshold) == (0.7, printed["threshold"])
 

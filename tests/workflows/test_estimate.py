@@ -240,7 +240,7 @@ def test_what_review_drew_is_a_random_sample_of_its_own_traffic_only(judgekit):
     result = jk.estimate("tone")
     assert (result.method, result.rate, result.labelled, result.n) == ("stratified", 0.5, 18, 6)
     assert causes(result) == {"traces drawn for review that have no label yet": 2}
-    assert "Method: stratified" in str(result)
+    assert "are a random sample" in str(result)
 
     # With 48 more traces, the chance that 9 of the 20 still come first is under one in 50,000.
     app_traces(mix(48, 0), "test")

@@ -161,11 +161,11 @@ def test_classes_that_are_listed_or_declared_are_no_typo_in_a_table(endpoint):
 @pytest.mark.parametrize(
     ("content", "flag"),
     [
-        ("outputs,label\n返金,pass\n".encode("cp932"), "--encoding"),
-        (b"a,label\nb,1\n", "--outputs"),
+        ("outputs,label\n返金,pass\n".encode("cp932"), "encoding="),
+        (b"a,label\nb,1\n", "outputs="),
     ],
 )
-def test_a_remedy_for_a_file_names_the_command_that_has_the_flag(tmp_path, content, flag):
+def test_a_remedy_for_a_file_names_the_function_that_has_the_option(tmp_path, content, flag):
     (tmp_path / "labels.csv").write_bytes(content)
     with pytest.raises(jk.InputError, match=f"(?s){flag}.*belongs to `jk.import_labels"):
         jk.evaluate(shop.judge(), "labels.csv")

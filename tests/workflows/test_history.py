@@ -45,7 +45,7 @@ def test_traces_that_the_judge_learned_from_are_plotted_as_the_gate_counts_them(
     aligned = graded.aligned(labels)
     # On another model the alignment's held-out verdicts no longer speak for the judge.
     jk.evaluate(copy_judge(aligned, model="openai:/other"), labels, repeats=1)
-    assert "flatters" in jk.history("tone").document().blocks[0].text
+    assert "flatter it" in jk.history("tone").document().blocks[0].text
     new = graded.examples(right=4, start=100) + graded.examples(right=0, silent=2, start=200)
     gate = jk.gate(aligned, labels + new, repeats=1)
 

@@ -1,23 +1,27 @@
 """Every next step can be followed, in Python and in a terminal, and agrees with its page."""
 
-from pathlib import Path
-
 import pytest
-import yaml
-from mlflow.genai import make_judge, review_queues, scorer
+from mlflow.genai import make_judge, scorer
 
 import mlflow_judgekit as jk
 from tests.support import monitoring, shop
-from tests.support.advice import InPython, InTerminal, Page
-from tests.support.labelling import feedback
+from tests.support.advice import (  # noqa: F401
+    FEW,
+    GOOD,
+    POOR,
+    PROMISING,
+    InPython,
+    InTerminal,
+    Page,
+    answer_all,
+    evaluate,
+    judge_file,
+    reader,
+    registered,
+    unlabelled,
+)
 
 pytestmark = pytest.mark.usefixtures("experiment")
-
-GOOD = ((12, "pass", ""), (12, "fail", "bad"))
-FEW = ((3, "pass", ""), (3, "fail", "bad"))
-# The first version misses most failures, and the guideline about shipping mends them all.
-POOR = ((10, "pass", ""), (1, "fail", "bad"), (9, "fail", "fix:shipping"))
-PROMISING = ((8, "pass", ""), (5, "fail", "bad"), (3, "fail", "fix:shipping"))
 
 
 @pytest.fixture(autouse=True)
@@ -25,37 +29,8 @@ def scripted(endpoint):
     endpoint.script = shop.script()
 
 
-@pytest.fixture(params=["python", "terminal"])
-def reader(request, judgekit, monkeypatch):
-    return InPython() if request.param == "python" else InTerminal(judgekit, monkeypatch)
-
-
-def registered(*judges):
-    for judge in judges or [shop.judge()]:
-        jk.register_judge(judge)
-
-
 def in_service():
     return jk.load_judge("refund").instructions
-
-
-def unlabelled(*groups, **tags):
-    frame = shop.frame(*((count, None, words) for count, words in groups), prefix="new")
-    return jk.import_labels(frame.assign(reason="", **tags), "refund")
-
-
-def answer_all(review, label):
-    for item in review_queues.list_review_queue_items(review.queue_id, status="pending"):
-        feedback(item.item_id, label == "pass", name="refund", by="default")
-
-
-def judge_file(path, *rules):
-    settings = {"name": "refund", "model": "openai:/scripted", "rules": ["Be fair.", *rules]}
-    Path(path).write_text(yaml.safe_dump(settings))
-
-
-def evaluate(reader):
-    return reader.types('jk.evaluate("refund", repeats=1)', "judgekit evaluate refund --repeats 1")
 
 
 def compare(reader, old="refund@1", new="refund@2"):

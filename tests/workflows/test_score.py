@@ -253,7 +253,7 @@ def test_a_judge_that_gives_no_verdict_floods_no_queue(rubric, endpoint):
         (ROWS, {"repeats": 2}, "no option 'repeats'"),
         (ROWS, {"scale": (1, 10)}, "declares its scale"),
         (ROWS, {"max_calls": 23}, "needs 24 model calls"),
-        ([{"question": "Why?", "said": "So."}], {}, "--outputs"),
+        ([{"question": "Why?", "said": "So."}], {}, "outputs="),
         ([{"question": "Why?", "answer": "So."}], {}, "reference=False"),
         ([{"trace_id": "tr-" + "0" * 32}], {}, "no such trace"),
         (7, {}, "Give a file"),

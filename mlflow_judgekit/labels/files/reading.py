@@ -92,7 +92,7 @@ def read_file(
     read = [entry for row in table.rows for entry in entries_in(row, columns, problems)]
     entries = as_conversations(read, problems)
     if stored_cases and "id" not in columns.guessed:
-        entries = on_stored_cases(entries, stored_cases, problems)
+        entries = on_stored_cases(entries, stored_cases, name or "", problems)
     skips: Counter[Skip] = Counter()
     finder = CaseFinder(trusts_ids="id" not in columns.guessed)
     if name is None:

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from mlflow_judgekit.core.case import VOTE, Case, Label
 from mlflow_judgekit.core.direction import said
-from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.step import is_terminal, option, verb_names
 from mlflow_judgekit.labels.cells import is_blank
 from mlflow_judgekit.labels.files.columns import OUTRANKING, Columns
 from mlflow_judgekit.labels.files.problems import Problems
@@ -26,7 +28,7 @@ def entries_in(row: Row, columns: Columns, problems: Problems) -> list[Entry]:
 
 
 def on_stored_cases(
-    entries: list[Entry], stored: Callable[[], Iterable[Case]], problems: Problems
+    entries: list[Entry], stored: Callable[[], Iterable[Case]], name: str, problems: Problems
 ) -> list[Entry]:
     """Put each ruling whose row lacks the question or the reply on the stored case with its id."""
     with_reply = [entry for entry in entries if entry.outputs is not None]
@@ -42,7 +44,20 @@ def on_stored_cases(
     for case in stored():
         if not case.turns:
             by_id[case.case_id].append(case)
+    if not by_id and any(is_partial(entry) and entry.outputs is None for entry in entries):
+        raise _under_another_name(name)
     return [_on_its_case(e, by_id[e.case_id], problems) if is_partial(e) else e for e in entries]
+
+
+def _under_another_name(name: str) -> InputError:
+    problem = Message(
+        "This file names its cases by id alone, and no case was imported under the name {name!r}. "
+        "Give the name that they were imported under, with {option}.",
+        name=name,
+        option=option("name"),
+    )
+    where = Message("These take it: {verbs}.", verbs=verb_names("import_labels", "read_labels"))
+    return InputError(joined(problem, None if is_terminal() else where))
 
 
 def _on_its_case(entry: Entry, with_its_id: Sequence[Case], problems: Problems) -> Entry:

@@ -130,8 +130,8 @@ def _decide(test: DisagreementTest, evidence: Evidence) -> tuple[stats.Decision,
         (own,) = compare_judges(replace(evidence, table=table), None)
         if own.decision == "better" and (own.p_value or 0.0) <= _HELD_OUT_ALPHA:
             reason = Message(
-                "The alignment's held-out verdicts prove the gain by themselves, and the new "
-                "labels do not go against it."
+                "The alignment's own test proves the gain by itself, and the new labels do not go "
+                "against it."
             )
             return "better", (own.p_value or 0.0) * stats.ALPHA / _HELD_OUT_ALPHA, reason
     return test.decision, tally.p_value, _reason(tally, test.candidate_leads)

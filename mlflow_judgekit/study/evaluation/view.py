@@ -41,7 +41,7 @@ def _document(result: Evaluation) -> Document:
     figures = result.evidence.figures
     shows_slices = result.context.by or has_weak_slice(result.slices, result)
     parts: list[Block] = [
-        with_answer(settle_first(_headline(result), consensus, rule), figures),
+        opening(result),
         *sections.kappa_note(figures or result),
         *apart_notes(consensus),
         *(disputes if consensus.needs_settling else []),
@@ -77,6 +77,12 @@ def _document(result: Evaluation) -> Document:
         blocks.run_link(result.run_id, result.url),
     ]
     return Document(Message("Evaluation of {judge}", judge=result.judge.label), parts)
+
+
+def opening(result: Evaluation) -> Headline:
+    """Say whether to rely on the judge, its mistakes in whole replies, and what to do next."""
+    headline = settle_first(_headline(result), result.consensus, how_to_rule(result.steps))
+    return with_answer(headline, result.evidence.figures)
 
 
 def dataset_name(result: Evaluation) -> str:
@@ -116,8 +122,8 @@ def _headline(result: Evaluation) -> Headline:
     if not result.seen:
         return headline
     lead = plural(
-        "This rests on the {n:,} trace that was held out from the judge.",
-        "This rests on the {n:,} traces that were held out from the judge.",
+        "This rests on the {n:,} trace that was judged without what it taught the judge.",
+        "This rests on the {n:,} traces that were each judged without what they taught the judge.",
         n=evidence.figures.n,
     )
     return replace(headline, text=joined(headline.text, lead))

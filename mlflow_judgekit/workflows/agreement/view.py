@@ -10,8 +10,9 @@ from mlflow_judgekit.report import sections
 from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table
 from mlflow_judgekit.report.opening import with_answer
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.report.steps import where_all_are
+from mlflow_judgekit.report.steps import NextSteps, where_all_are
 from mlflow_judgekit.study.reviewers import apart_notes, dispute_cards, settle_first
+from mlflow_judgekit.study.trust import when_unsure
 from mlflow_judgekit.workflows.agreement.result import (
     RecordedAgreement,
     RecordedJudge,
@@ -37,8 +38,11 @@ def _document(result: RecordedAgreement) -> Document:
     for judge in result.judges:
         lead = Message("These figures are for {judge}.", judge=judge.name)
         headline = sections.conclusion(judge, lead=lead if result.comparisons else None)
-        # The usual next steps are commands that call the judge, which we cannot do here.
-        headline = replace(headline, next_step="")
+        if not (result.comparisons or consensus.needs_settling):
+            headline = replace(headline, next_step=_next_step(judge))
+        else:
+            # The advice at the top of the page is the only one.
+            headline = replace(headline, next_step="")
         blocks += [
             headline if consensus.needs_settling else with_answer(headline, judge),
             *sections.kappa_note(judge),
@@ -49,6 +53,15 @@ def _document(result: RecordedAgreement) -> Document:
         ]
     title = Message("Agreement in {source}", source=result.source)
     return Document(title, [*blocks, *map(Note, _left_out(result))])
+
+
+def _next_step(judge: RecordedJudge) -> str:
+    """No step can name the judge, which is known only by its verdicts."""
+    steps = NextSteps(labels_name="", are_stored=False, can_align=False)
+    headline = sections.conclusion(judge, steps)
+    if headline.tone == "unsure" and judge.commonest_share < 1:
+        return when_unsure(judge, steps)
+    return headline.next_step
 
 
 def _trace_table(title: Message, traces: Sequence[RecordedTrace]) -> list[Block]:

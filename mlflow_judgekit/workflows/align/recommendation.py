@@ -24,7 +24,10 @@ class Recommendation:
 
 def recommend(findings: Findings, comparison: JudgeComparison) -> Recommendation:
     if comparison.decision == "better":
-        return Recommendation("adopt", Message("Held-out traces prove the gain."))
+        return Recommendation(
+            "adopt",
+            Message("A test on traces that the guidelines did not come from proves the gain."),
+        )
     if objection := _objection(findings, comparison):
         return Recommendation("keep", objection)
     promising = Message("That is promising, but not yet proved.")
@@ -44,9 +47,12 @@ def _objection(findings: Findings, comparison: JudgeComparison) -> Message | Non
     gain = comparison.fixed - comparison.broken
     lowers_kappa = comparison.broken and comparison.kappa_delta < 0
     if gain < 0 or lowers_kappa or comparison.decision == "worse":
-        return Message("But on held-out traces the change does more harm than good.")
+        return Message(
+            "But on traces that the guidelines did not come from, the change does more harm than "
+            "good."
+        )
     if len(findings.kept - findings.old) >= _MANY_GUIDELINES and gain < _CARRIED_OVER * len(fixed):
-        return Message("But the guidelines seem to fit only the traces that they came from.")
+        return Message("But the guidelines seem to help only on the traces that they came from.")
     return None
 
 

@@ -30,8 +30,8 @@ _NOT_REGISTRABLE = Message(
     "definition of it."
 )
 _ONLY_CHOOSING = Message(
-    "Only the choosing of guidelines was held out. If you wrote yours from these traces, the gain "
-    "may be smaller on new ones."
+    "The test cannot allow for how you wrote your own guidelines. If you wrote them from these "
+    "traces, the gain may be smaller on new ones."
 )
 
 
@@ -179,7 +179,8 @@ def _held_out_blocks(result: Alignment) -> list[Block]:
     if not comparison.n:
         return []
     counts = Message(
-        "On held-out verdicts the new judge fixed {fixed:,} and broke {broken:,}, of {total:,}.",
+        "Tested on traces that its guidelines did not come from, the new judge fixed {fixed:,} "
+        "and broke {broken:,}, of {total:,}.",
         fixed=comparison.fixed,
         broken=comparison.broken,
         total=comparison.n,

@@ -70,8 +70,8 @@ def fit(table: VerdictTable, max_loss: float) -> Fit:
     if (threshold := threshold_without(set())) is None:
         return pass_all_on(
             Message(
-                "At no level of sureness is the cheap judge shown to lose under {max_loss:g} of "
-                "kappa.",
+                "However sure the cheap judge is, it is not shown to come within {max_loss:g} of "
+                "the strong judge's kappa.",
                 max_loss=max_loss,
             )
         )
@@ -102,7 +102,7 @@ def too_few_labels(
     if groups >= fewest:
         return None
     reason = Message(
-        "There are too few labels to be safe: on {groups:,}, a single mistake costs "
+        "There are too few labels to be safe: on {groups:,} of them, a single mistake costs "
         "{mistake:.3f} of kappa, and only {max_loss:g} may be lost.",
         groups=groups,
         mistake=mistake,
@@ -120,15 +120,15 @@ def _mistake_and_groups(table: VerdictTable, rows: Sequence[int]) -> tuple[float
 def _objection(found: Fit, max_loss: float) -> Message | None:
     if found.saving < LEAST_SAVING:
         return Message(
-            "The cheap judge could safely answer only {answered:,} of {total:,} held-out traces, "
-            "which would not repay asking it.",
+            "The cheap judge could safely answer only {answered:,} of {total:,} replies, which "
+            "would not repay asking it.",
             answered=len(found.answered),
             total=len(found.table.cases),
         )
     if (loss := -(found.comparison.kappa_delta or 0.0)) > max_loss + 1e-9:
         return Message(
-            "On traces that did not choose it, a threshold lost {loss:.3f} of kappa, and only "
-            "{max_loss:g} may be lost.",
+            "When tested on replies that were not used to set it up, the cascade lost {loss:.3f} "
+            "of kappa, and only {max_loss:g} may be lost.",
             loss=loss,
             max_loss=max_loss,
         )

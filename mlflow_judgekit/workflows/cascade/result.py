@@ -21,15 +21,18 @@ from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.report.document import Document
 from mlflow_judgekit.report.result import Rendered, Result
 from mlflow_judgekit.report.rows import Rows
+from mlflow_judgekit.report.steps import NextSteps
 from mlflow_judgekit.study.evidence import Evidence
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
-from mlflow_judgekit.workflows.cascade.fitting import CHEAP, STRONG, Fit
+from mlflow_judgekit.workflows.cascade.fitting import CHEAP, STRONG, Fit, too_few_labels
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SAVING_UNKNOWN = Message("It is unknown for one of the judges, or the strong judge takes none.")
+# A cascade that may lose more kappa than these is not worth advising.
+_LOOSER_LOSSES = (0.05, 0.1)
 _NOT_MEASURED = Message("The judges were not called, since there are too few labels.")
 
 
@@ -89,10 +92,22 @@ class CascadeFigures(Result):
     sides: Mapping[str, stats.Agreement] = field(metadata=UNLISTED)
     answers: Rows[Answer] = field(metadata=UNLISTED)
     was_asked: bool = field(metadata=UNLISTED)
+    # The steps on the strong judge and these labels.
+    steps: NextSteps = field(metadata=UNLISTED)
+    # The arguments, of "cheap" and "strong", that `load_cascade` must be given again.
+    unsaved: Sequence[str] = field(metadata=UNLISTED)
+    # With too few labels: a larger `max_loss` for which they would do, if one is sensible.
+    looser_max_loss: float | None = field(metadata=UNLISTED)
 
 
 def figures_of(
-    found: Fit, rule: Rule, evidence: Evidence, max_loss: float, run: Run
+    found: Fit,
+    rule: Rule,
+    evidence: Evidence,
+    max_loss: float,
+    run: Run,
+    steps: NextSteps,
+    unsaved: Sequence[str],
 ) -> CascadeFigures:
     table, change, measure = found.table, found.comparison, found.comparison.measure
     strong, both = change.baseline, change.candidate
@@ -142,6 +157,9 @@ def figures_of(
         run_id=run.id,
         url=run_url(run.experiment_id, run.id),
         was_asked=was_asked,
+        steps=steps,
+        unsaved=unsaved,
+        looser_max_loss=_looser_max_loss(found, max_loss) if found.labels_needed else None,
         sides={"strong": strong, "cheap": cheap, "cascade": both},
         answers=Rows(
             Answer(
@@ -150,6 +168,13 @@ def figures_of(
             for row, (case, label, quick, sure, slow) in enumerate(rows)
         ),
     )
+
+
+def _looser_max_loss(found: Fit, max_loss: float) -> float | None:
+    rows = range(len(found.table.cases))
+    looser = (loss for loss in _LOOSER_LOSSES if loss > max_loss)
+    # The fewest labels that allow a loss can choose a threshold, but cannot yet prove it.
+    return next((loss for loss in looser if not too_few_labels(found.table, loss / 2, rows)), None)
 
 
 def _saving(what: str, found: Fit) -> float | None:

@@ -9,7 +9,7 @@ from typing import Any
 from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.calling.cascade import CascadeScorer
-from mlflow_judgekit.calling.cascade_file import Rule, SavedCascade, check_target
+from mlflow_judgekit.calling.cascade_file import Rule, SavedCascade, SavedJudge, check_target
 from mlflow_judgekit.calling.fields import require_single_replies
 from mlflow_judgekit.calling.runner import Batch
 from mlflow_judgekit.core.case import Case
@@ -28,6 +28,7 @@ from mlflow_judgekit.study.job import Job, StudiedJudge, with_shared_passing
 from mlflow_judgekit.study.plan import model_verb
 from mlflow_judgekit.study.rechecking import rechecks, require_unchanged
 from mlflow_judgekit.study.sample import Sample, shared_labels
+from mlflow_judgekit.study.steps import steps_for
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.workflows.cascade.fitting import (
     CHEAP,
@@ -118,7 +119,10 @@ def cascade(
                 cheap_passing=passing_of(judges[CHEAP].scorer),
                 strong_passing=passing_of(judges[STRONG].scorer),
             )
-            figures = figures_of(found, rule, evidence, float(max_loss), run)
+            steps = steps_for(judges[STRONG], sample.labels, sample.scale)
+            figures = figures_of(
+                found, rule, evidence, float(max_loss), run, steps, _unsaved(judges)
+            )
             result = Cascade(judges[CHEAP].scorer, judges[STRONG].scorer, rule, figures)
             _log(result, run)
         if save is not None:
@@ -149,6 +153,11 @@ def load_cascade(
         saved.strong.restored("strong", None if strong is None else resolve_judge(strong)),
         saved.cascade,
     )
+
+
+def _unsaved(judges: Sequence[StudiedJudge]) -> list[str]:
+    sides = zip(("cheap", "strong"), judges, strict=True)
+    return [side for side, judge in sides if not SavedJudge.of(judge.scorer).is_whole]
 
 
 def _check_options(max_loss: object, name: object, save: str | Path | None) -> None:

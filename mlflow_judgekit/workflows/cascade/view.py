@@ -1,20 +1,29 @@
 """What choosing a cascade shows."""
 
+from dataclasses import replace
+
 from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.core.step import Step, call, option
+from mlflow_judgekit.core.step import Expression, Step, call, option
 from mlflow_judgekit.report.document import Block, Document, Headline, IntervalFigure, Note, Table
 from mlflow_judgekit.report.figures import span
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
+from mlflow_judgekit.report.opening import mistakes, out_of_judged
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.sections import MEASURE_AXES, decisive_interval
-from mlflow_judgekit.report.text import number, percent
-from mlflow_judgekit.study.blocks import basis_note, measure_name, run_link
+from mlflow_judgekit.report.text import percent
+from mlflow_judgekit.study.blocks import basis_note, run_link
 from mlflow_judgekit.study.job import distinct_labels
-from mlflow_judgekit.study.trust import is_poor
+from mlflow_judgekit.study.trust import MAX_MISSING, MEND_MISSING, is_poor
 from mlflow_judgekit.workflows.cascade.result import CascadeFigures
 
 _NOT_CALLED = Message("Neither judge was called, since no answer could change that.")
+_AGAIN = Message("Then run it again.")
+_ANSWERS = {
+    "good": Message("Can the cheap judge take over part of the work? Yes."),
+    "bad": Message("Can the cheap judge take over part of the work? Not as it is."),
+    "unsure": Message("Can the cheap judge take over part of the work? Not on this evidence."),
+}
 
 
 @view.register
@@ -42,46 +51,82 @@ def _document(result: CascadeFigures) -> Document:
 
 
 def _headline(result: CascadeFigures) -> Headline:
+    headline = _finding(result)
+    return replace(headline, answer=_ANSWERS[headline.tone])
+
+
+def _finding(result: CascadeFigures) -> Headline:
     if result.threshold is None:
-        next_step = Message("Label more traces, or try another cheap judge.")
-        if result.labels_needed:
-            next_step = plural(
-                "Label at least {n:,} more trace, or accept a larger {max_loss}.",
-                "Label at least {n:,} more traces, or accept a larger {max_loss}.",
-                n=result.labels_needed,
-                max_loss=option("max_loss"),
-            )
-        text = joined(Message("Everything is passed on to the strong judge."), result.reason)
-        return Headline(text, "unsure", next_step)
+        return _all_passed_on(result)
+    answered = round(result.saving * result.n)
     text = Message(
-        "The cheap judge answers {saving} of the traces, and passes {passed_on} on. {measure} is "
-        "{kappa}, against {strong_kappa} for the strong judge alone.",
+        "The cheap judge answers {answered:,} of the {n:,} replies ({saving}), and passes "
+        "{rest:,} on to the strong one.",
+        answered=answered,
+        n=result.n,
         saving=percent(result.saving),
-        passed_on=percent(result.passed_on),
-        measure=measure_name(result.measure),
-        kappa=number(result.kappa),
-        strong_kappa=number(result.strong_kappa),
+        rest=result.n - answered,
     )
+    text = joined(text, *_mistakes(result))
     if is_poor(result.sides["cascade"]):
-        poor = Message("That is not good enough to rely on.")
-        return Headline(joined(text, poor), "bad", Message("Improve the strong judge first."))
+        return _improve_first(result, text)
     if result.cost_saving is not None and result.cost_saving <= 0:
         dear = Message("But it saves no money.")
         return Headline(joined(text, dear), "bad", Message("Try a cheaper judge."))
     if (most_lost := -(result.delta_low or 0.0)) > result.max_loss:
         doubt = Message(
-            "These labels cannot rule out a loss of {most_lost:.3f}, against the {max_loss:g} "
-            "allowed.",
+            "These labels cannot rule out a loss of {most_lost:.3f} of kappa, against the "
+            "{max_loss:g} allowed.",
             most_lost=most_lost,
             max_loss=result.max_loss,
         )
-        confirm = Message("Before you rely on it, compare it with the strong judge on new labels.")
-        return Headline(joined(text, doubt), "unsure", confirm)
-    use = Message(
-        "Use it in Python as {cascade}, and evaluate it again as new labels come in.",
-        cascade=Step(call("load_cascade", result.run_id).code),
-    )
-    return Headline(text, "good", use)
+        return Headline(joined(text, doubt), "unsure", joined(result.steps.label_more(), _AGAIN))
+    unsaved = {side: Expression(side) for side in result.unsaved}
+    use = Message("A cascade runs in Python. Load it as a scorer:")
+    return Headline(text, "good", use, Step(call("load_cascade", result.run_id, **unsaved).code))
+
+
+def _all_passed_on(result: CascadeFigures) -> Headline:
+    text = joined(Message("Everything is passed on to the strong judge."), result.reason)
+    if result.labels_needed:
+        needed = plural(
+            "It takes at least {n:,} more label.",
+            "It takes at least {n:,} more labels.",
+            n=result.labels_needed,
+        )
+        looser = None
+        if result.looser_max_loss:
+            looser = Message(
+                "Or accept a larger loss, with {max_loss}.",
+                max_loss=option("max_loss", result.looser_max_loss),
+            )
+        return Headline(text, "unsure", joined(needed, result.steps.label_more(), _AGAIN, looser))
+    if not result.was_asked:
+        return Headline(text, "unsure", Message("Label some replies of another class."))
+    if any(side.error_rate > MAX_MISSING for side in result.sides.values()):
+        return Headline(text, "unsure", MEND_MISSING)
+    if is_poor(result.sides["strong"]):
+        return _improve_first(result, text)
+    return Headline(text, "unsure", Message("Keep the strong judge, or try another cheap one."))
+
+
+def _improve_first(result: CascadeFigures, text: Message) -> Headline:
+    poor = Message("It does not agree with people well enough to rely on.")
+    advice = Message("Improve the strong judge first. An evaluation shows its mistakes.")
+    return Headline(joined(text, poor), "bad", advice, result.steps.on_judge("evaluate") or "")
+
+
+def _mistakes(result: CascadeFigures) -> list[Message]:
+    both, alone = (mistakes(result.sides[side]) for side in ("cascade", "strong"))
+    return [
+        Message(
+            "{mistake}: {both}, against {alone} for the strong judge alone.",
+            mistake=name,
+            both=out_of_judged(both[name]),
+            alone=out_of_judged(alone[name]),
+        )
+        for name in both
+    ]
 
 
 def _savings(result: CascadeFigures, threshold: float) -> list[Block]:
@@ -97,9 +142,9 @@ def _savings(result: CascadeFigures, threshold: float) -> list[Block]:
             votes=result.votes,
         )
     change = Message(
-        "Each of the {n:,} traces was judged under a threshold that was chosen without it. The "
-        "cascade fixed {fixed:,} and broke {broken:,}, which changed kappa by {delta:+.3f} (90% "
-        "interval {interval}).",
+        "Each of the {n:,} replies was tested with a threshold that was chosen on the others. "
+        "Against the strong judge alone, the cascade fixed {fixed:,} and broke {broken:,}, which "
+        "changed kappa by {delta:+.3f} (90% interval {interval}).",
         n=result.n,
         fixed=result.fixed,
         broken=result.broken,

@@ -80,10 +80,12 @@ def _not_counted(check: LabelCheck) -> list[Block]:
         notes.append(Note(text))
     if n := check.hand_picked:
         text = plural(
-            "{n:,} case is reported apart, because only part of a pool that was split into hard "
-            "and easy traces is labelled. Label the rest of the pool to make it count.",
-            "{n:,} cases are reported apart, because only part of a pool that was split into hard "
-            "and easy traces is labelled. Label the rest of the pool to make them count.",
+            "{n:,} case is reported apart, because a review or a scoring split some traces into "
+            "hard and easy ones, and only part of those is labelled. Label the rest to make it "
+            "count.",
+            "{n:,} cases are reported apart, because a review or a scoring split some traces into "
+            "hard and easy ones, and only part of those is labelled. Label the rest to make them "
+            "count.",
             n=n,
         )
         notes.append(Note(text))

@@ -151,9 +151,9 @@ def _table(result: Ranking) -> d.Table:
         *(Message("No verdict"), Message("Weakest slice")),
     )
     caption = Message(
-        "“Behind at most” bounds the kappa that it loses to the best judge, with its missing "
-        "verdicts counted as wrong; the margin is {margin:g}. Seconds are for one call, and cost "
-        "is for 1,000 verdicts.",
+        "“Behind at most” is the most kappa that a judge may lose to the best one, with its "
+        "missing verdicts counted as wrong; the margin is {margin:g}. Seconds are for one call, "
+        "and cost is for 1,000 verdicts.",
         margin=result.margin,
     )
     return d.Table(Message("Side by side"), columns, rows, caption, optional=columns[-1:])

@@ -54,8 +54,8 @@ def _headline(result: Estimate) -> Headline:
 def _method_note(result: Estimate) -> Note:
     if result.effective_labels is None:
         method = Message(
-            "Method: corrected. On {labelled:,} labelled traces, the judge caught {caught} of the "
-            "fails and kept {kept} of the passes, and its pass rate is corrected for that.",
+            "On {labelled:,} labelled traces, the judge caught {caught} of the fails and kept "
+            "{kept} of the passes, and its pass rate is corrected for that.",
             labelled=result.labelled,
             caught=percent(result.fails_caught),
             kept=percent(result.passes_kept),
@@ -70,14 +70,12 @@ def _method_note(result: Estimate) -> Note:
         can_draw = any(case.trace_id for case in result.table.cases)
         return Note(joined(method, result.assumption, advice if can_draw else None))
     if not result.n and not result.missing:
-        return Note(
-            Message("Method: stratified. Every trace is labelled, so this is people's rate.")
-        )
+        return Note(Message("Every trace is labelled, so this is people's rate."))
     method = plural(
-        "Method: stratified by the judge's verdict. With the judge, {n:,} label is worth "
-        "{worth:,.0f}.",
-        "Method: stratified by the judge's verdict. With the judge, {n:,} labels are worth "
-        "{worth:,.0f}.",
+        "The labels are a random sample of these traces, and correct the judge's passes and fails "
+        "separately. With the judge, {n:,} label is worth {worth:,.0f}.",
+        "The labels are a random sample of these traces, and correct the judge's passes and fails "
+        "separately. With the judge, {n:,} labels are worth {worth:,.0f}.",
         n=result.labelled,
         worth=result.effective_labels,
     )
@@ -109,7 +107,7 @@ def _period_blocks(result: Estimate) -> list[Block]:
         *(Message("People would"), Message("From"), Message("To")),
     )
     caption = Message(
-        "The intervals share the doubt about the judge's errors, so they can overlap even where "
+        "Every period is corrected with the same labels, so the intervals can overlap even where "
         "the trend is clear. A period has no rate if its traces are too few, or too unlike the "
         "labelled ones."
     )

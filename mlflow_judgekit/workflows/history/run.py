@@ -13,11 +13,17 @@ from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.core.verdict import Reported
-from mlflow_judgekit.judges.registry import is_registered, judge_versions, version_url
+from mlflow_judgekit.judges.identity import has_digest, identify
+from mlflow_judgekit.judges.registry import (
+    is_registered,
+    judge_versions,
+    load_judge,
+    version_url,
+)
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.report.steps import NextSteps, Reference
 from mlflow_judgekit.stats import Measure
-from mlflow_judgekit.study.evaluation import load_evaluation
+from mlflow_judgekit.study.evaluation import Evaluation, load_evaluation
 from mlflow_judgekit.study.watches import (
     PastWatch,
     is_by_evaluate,
@@ -60,20 +66,42 @@ def history(judge: str | Scorer) -> History:
     url_of = cache(partial(version_url, name))
     entries = Rows(_entry(run, runs[:place], url_of) for place, run in enumerate(runs))
     watches = Rows(map(PastWatch.of, reversed(watch_runs(name))))
+    in_service = load_judge(name) if is_registered(name) else None
+    latest = _latest(entries, in_service)
     return History(
         name=name,
         evaluations=entries,
         watches=watches,
-        evaluate=_evaluating(name, entries, watches),
+        evaluate=_evaluating(name, latest),
+        latest=latest,
+        is_in_service=not (latest and in_service) or _is_of(latest, in_service),
     )
 
 
-def _evaluating(name: str, entries: Sequence[Entry], watches: Sequence[PastWatch]) -> Step | None:
-    steps = NextSteps(labels_name=name, judge_name=name)
-    # The run is read only where the report may advise this step.
-    if entries and (watches or entries[-1].evidence is None):
-        with suppress(JudgekitError):
-            steps = load_evaluation(entries[-1].run_id).steps.on_another_day()
+def _latest(entries: Sequence[Entry], in_service: Scorer | None) -> Evaluation | None:
+    if not (measured := [entry for entry in entries if not entry.is_repeat]):
+        return None
+    own = [entry for entry in measured if in_service and has_digest(in_service, entry.digest)]
+    with suppress(JudgekitError):
+        last = load_evaluation(measured[-1].run_id)
+        is_of_another = in_service and own and not _is_of(last, in_service)
+        return load_evaluation(own[-1].run_id) if is_of_another else last
+    return None
+
+
+def _is_of(evaluation: Evaluation, judge: Scorer) -> bool:
+    if has_digest(judge, evaluation.judge.digest):
+        return True
+    # A threshold, an order or a direction changes the digest, and takes the version away.
+    found, wanted = evaluation.judge, identify(judge)
+    is_alike = (found.prompt, found.model) == (wanted.prompt, wanted.model)
+    return is_alike and found.version is None and bool(evaluation.steps.reading)
+
+
+def _evaluating(name: str, latest: Evaluation | None) -> Step | None:
+    steps = (
+        latest.steps.on_another_day() if latest else NextSteps(labels_name=name, judge_name=name)
+    )
     if is_registered(name):
         steps = replace(steps, judge=Reference(text=name))
     return steps.on_judge("evaluate")

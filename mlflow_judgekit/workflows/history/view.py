@@ -1,15 +1,18 @@
 """What a judge's history shows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.step import step
 from mlflow_judgekit.report import document as d
 from mlflow_judgekit.report.figures import estimate, span
+from mlflow_judgekit.report.opening import with_answer
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.sections import MEASURE_AXES
 from mlflow_judgekit.report.steps import where_all_are
-from mlflow_judgekit.study.blocks import judge_link, measure_name
+from mlflow_judgekit.study.blocks import basis_note, judge_link
+from mlflow_judgekit.study.evaluation.view import opening
 from mlflow_judgekit.study.watches import PastWatch
 from mlflow_judgekit.workflows.history.result import Entry, History
 from mlflow_judgekit.workflows.history.watches import (
@@ -30,6 +33,8 @@ def _document(result: History) -> d.Document:
     axis = MEASURE_AXES[entries[-1].evidence.measure if entries[-1].evidence else "kappa"]
     blocks: list[d.Block] = [
         _headline(result),
+        *_caveats(result),
+        *_comparison_note(entries),
         d.PointFigure(
             Message("Kappa by evaluation"),
             Message("version and date"),
@@ -64,7 +69,8 @@ def _timeline(result: History) -> tuple[list[d.Point], list[tuple[str, int]]]:
             names = {
                 Message("labels changed"): event.labels_changed,
                 Message("model changed"): event.model_changed,
-                Message("new fingerprint"): event.fingerprint_changed and not event.model_changed,
+                Message("provider's set-up changed"): event.fingerprint_changed
+                and not event.model_changed,
             }
             marks += [(name, len(points) - 1) for name, applies in names.items() if applies]
         elif drift := new_drift(event, result.watches):
@@ -76,44 +82,49 @@ def _timeline(result: History) -> tuple[list[d.Point], list[tuple[str, int]]]:
 
 
 def _headline(result: History) -> d.Headline:
-    # The first entry repeats none, so there is always one.
-    entries = [entry for entry in result.evaluations if not entry.is_repeat]
-    last = entries[-1]
-    lead = plural(
-        "There is {n:,} evaluation, of {version}.",
-        "There are {n:,} evaluations, and the latest is of {version}.",
-        n=len(entries),
-        version=_version(last, entries),
-    )
+    latest, evaluate = result.latest, result.evaluate or ""
+
+    def not_known(text: Message) -> d.Headline:
+        return with_answer(d.Headline(text, "unsure", Message("Evaluate it:"), evaluate), None)
+
     if drifted := unaccepted_drift(result):
         alarm = Message("The latest watch, on {date}, found drift.", date=drifted.date[:10])
         advice = Message("Read the report of its run. To accept the change, evaluate the judge:")
-        return d.Headline(joined(lead, alarm), "bad", advice, result.evaluate or "")
-    if last.evidence is None:
-        why = (
-            Message("It used no trace that was drawn at random, so its kappa is not typical.")
-            if last.only_picked
-            else Message("It used only traces that the judge learned from, which flatters it.")
-        )
-        advice = Message("Label a new random sample, and evaluate it again:")
-        return d.Headline(joined(lead, why), "unsure", advice, result.evaluate or "")
-    found = plural(
-        "{measure} was {kappa}, on {n:,} trace.",
-        "{measure} was {kappa}, on {n:,} traces.",
-        n=last.evidence.n,
-        measure=measure_name(last.evidence.measure),
-        kappa=estimate(last.evidence.kappa, last.evidence.low, last.evidence.high),
+        return with_answer(d.Headline(alarm, "bad", advice, evaluate), None)
+    if latest is None:
+        return not_known(Message("The details of its latest evaluation can no longer be read."))
+    if not result.is_in_service:
+        return not_known(Message("The version in service has not been evaluated yet."))
+    entry = next(entry for entry in result.evaluations if entry.run_id == latest.run_id)
+    lead = Message(
+        "{judge} was last evaluated on {date}.", judge=latest.judge.label, date=entry.date[:10]
     )
-    if last.seen:
-        found = joined(found, Message("Those verdicts are held out from what it learned."))
+    part = Message("That covered only a part of the labels, such as one tag.")
+    found = opening(latest)
+    return replace(found, text=joined(lead, part if latest.steps.is_part else None, found.text))
+
+
+def _caveats(result: History) -> list[d.Block]:
+    """Say what the figures in the headline rest on, where it gives any."""
+    if result.latest is None or not result.is_in_service or unaccepted_drift(result):
+        return []
+    return basis_note(result.latest.basis)
+
+
+def _comparison_note(evaluations: Sequence[Entry]) -> list[d.Block]:
+    *earlier, last = (entry for entry in evaluations if not entry.is_repeat)
     rivals = [
-        e for e in entries if e.digest != last.digest and e.labels_digest == last.labels_digest
+        e for e in earlier if e.digest != last.digest and e.labels_digest == last.labels_digest
     ]
-    if not rivals:
-        return d.Headline(joined(lead, found))
-    advice = Message("Test the change, with no model call:")
-    compare = step("compare", rivals[-1].run_id, last.run_id)
-    return d.Headline(joined(lead, found), next_step=advice, command=compare)
+    if not rivals or last.evidence is None:
+        return []
+    text = Message(
+        "To test whether {new} is better than {old}, with no model call, run {compare}.",
+        new=_version(last, evaluations),
+        old=_version(rivals[-1], evaluations),
+        compare=step("compare", rivals[-1].run_id, last.run_id),
+    )
+    return [d.Note(text)]
 
 
 def _version(entry: Entry | PastWatch, entries: Sequence[Entry]) -> str:
@@ -134,12 +145,17 @@ def _point(entry: Entry, version: str) -> d.Point:
             place, fair.kappa, fair.low, fair.high, Message("edited by hand"), hollow=True
         )
     return d.Point(
-        place, fair.kappa, fair.low, fair.high, Message("held out") if entry.seen else ""
+        place, fair.kappa, fair.low, fair.high, Message("unseen traces") if entry.seen else ""
     )
 
 
 def _table(entries: Sequence[Entry]) -> d.Table:
-    optional = Message("95% interval"), Message("Held-out kappa"), Message("Note"), Message("Model")
+    optional = (
+        Message("95% interval"),
+        Message("Kappa on unseen traces"),
+        Message("Note"),
+        Message("Model"),
+    )
     columns = (
         *(Message("When (UTC)"), Message("Version"), Message("Traces"), Message("Kappa")),
         *(*optional, Message("Run")),
@@ -161,7 +177,8 @@ def _row(entry: Entry, version: str) -> list[d.Cell]:
     notes = {
         Message("Labels changed."): entry.labels_changed,
         Message("The provider reports another model."): entry.model_changed,
-        Message("New fingerprint."): entry.fingerprint_changed and not entry.model_changed,
+        Message("The provider reports another set-up."): entry.fingerprint_changed
+        and not entry.model_changed,
         Message("Learned from {seen:,}.", seen=entry.seen): entry.seen,
         Message("Reused verdicts."): entry.reused,
         Message("Hard traces only."): entry.only_picked,

@@ -34,8 +34,10 @@ def _export_document(result: ExportedJudge) -> Document:
     blocks: list[Block] = [Headline(wrote, "good")]
     if result.held_out:
         held_out = plural(
-            "The file has a held-out verdict on the {n:,} case that the judge learned from.",
-            "The file has held-out verdicts on {n:,} cases that the judge learned from.",
+            "The file has the alignment's test result for the {n:,} case that the judge learned "
+            "from.",
+            "The file has the alignment's test results for {n:,} cases that the judge learned "
+            "from.",
             n=result.held_out,
         )
         blocks.append(Note(held_out))

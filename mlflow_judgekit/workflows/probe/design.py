@@ -55,6 +55,8 @@ class Design:
     # One for the originals, and then one for each test.
     batches: Sequence[Batch]
     skipped: Sequence[Skipped]
+    # A `sample` that would take in more of the labelled cases, if there are any more.
+    larger_sample: int | None
 
 
 def design_for(
@@ -96,7 +98,10 @@ def design_for(
         *(Batch(judge, test.changed, 1, test.probe.name) for test in tests),
     ]
     repeated = tally(Counter({_SAME_GROUP: len(cases) - len(set(group_of.values()))}))
-    return Design(labelled, tests, originals, batches, [*labelled.skipped, *repeated])
+    larger = min(2 * sample, MAX_SAMPLE)
+    has_more = len(_pools(cases, group_of, scale, larger)["same"]) > len(pools["same"])
+    skipped = [*labelled.skipped, *repeated]
+    return Design(labelled, tests, originals, batches, skipped, larger if has_more else None)
 
 
 def _pools(

@@ -1,11 +1,12 @@
 """The result of probing a judge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.missing import MissingVerdicts
+from mlflow_judgekit.core.record import UNLISTED
 from mlflow_judgekit.core.scale import Value
 from mlflow_judgekit.core.skipped import Skipped
 from mlflow_judgekit.core.verdict import Usage
@@ -55,3 +56,5 @@ class Probing(Result):
     missing_verdicts: Sequence[MissingVerdicts]
     run_id: str
     url: str | None
+    # How to probe more cases than these.
+    probe_more: str = field(metadata=UNLISTED)

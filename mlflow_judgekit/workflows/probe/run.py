@@ -5,8 +5,9 @@ from itertools import chain
 from typing import Any
 
 from mlflow_judgekit.core.case import Case
-from mlflow_judgekit.core.message import Message
+from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.scale import Value
+from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.table import VerdictTable, missing_in
 from mlflow_judgekit.judges.registry import JudgeLike
 from mlflow_judgekit.report.rows import Rows
@@ -14,6 +15,7 @@ from mlflow_judgekit.stats.flips import Trial, any_change, any_pass, fail_to_pas
 from mlflow_judgekit.study.job import Job, StudiedJudge
 from mlflow_judgekit.study.listing import listed, usual_verdict
 from mlflow_judgekit.study.plan import model_verb
+from mlflow_judgekit.study.steps import steps_on_labels
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import Run
 from mlflow_judgekit.workflows.probe.design import Design, ProbeTest, design_for
@@ -95,6 +97,7 @@ def probe(
                 usage=table.usage(),
                 run_id=run.id,
                 url=run_url(run.experiment_id, run.id),
+                probe_more=_how_to_probe_more(design),
             )
             _log(result, run)
     return result
@@ -106,6 +109,13 @@ def _studied(judge: JudgeLike, passing: object, pair: GivenPair) -> StudiedJudge
     if not pair:
         studied.require_direction()
     return studied
+
+
+def _how_to_probe_more(design: Design) -> Message:
+    if design.larger_sample:
+        return Message("Run it again with {sample}.", sample=option("sample", design.larger_sample))
+    label_more = steps_on_labels(design.sample.labels).label_more()
+    return joined(label_more, Message("Then run it again."))
 
 
 def _findings(design: Design, table: VerdictTable) -> Rows[Finding]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report.document import (
     Block,
@@ -40,15 +39,16 @@ _FLIP_NAMES = {
 @view.register
 def _document(result: Probing) -> Document:
     tested = [finding for finding in result.probes if finding.n]
+    moved = [finding for finding in tested if finding.moved]
     blocks: list[Block] = [
-        _headline(result.probes),
+        _headline(result),
         *([_table(tested)] if tested else []),
         *(
             _gap_note(finding)
             for finding in result.probes
             if finding.untested or finding.unanswered
         ),
-        *(block for finding in tested if finding.moved for block in _examples(finding)),
+        *(block for each in moved for block in _examples(each, is_first=each is moved[0])),
         *missing_blocks(result.missing_verdicts),
         *skipped_blocks(result.skipped),
         usage_note(result.usage),
@@ -57,7 +57,8 @@ def _document(result: Probing) -> Document:
     return Document(Message("Probes of {judge}", judge=result.judge.label), blocks)
 
 
-def _headline(findings: Sequence[Finding]) -> Headline:
+def _headline(result: Probing) -> Headline:
+    findings = result.probes
     tested = [finding for finding in findings if finding.n]
     mend_causes = Message("Mend the causes listed under “Missing verdicts”.")
     if not tested:
@@ -76,26 +77,31 @@ def _headline(findings: Sequence[Finding]) -> Headline:
             "bad",
             remedy,
         )
-    text = Message("No probe is shown to move the verdict more than the judge's own noise does.")
+    text = Message("No probe is shown to change the verdict more often than asking again does.")
     if any(finding.unanswered > _MOST_FLIPS_IF_STEADY * finding.n for finding in findings):
         many_missing = Message("But many verdicts are missing.")
         return Headline(joined(text, many_missing), "unsure", mend_causes)
     if unswapped := next((f.untested for f in findings if f.name == POSITION), None):
         return Headline(
-            joined(text, Message("But position bias was not tested.")), "unsure", unswapped
+            joined(
+                text,
+                Message("But it was not tested whether the order of the two answers sways it."),
+            ),
+            "unsure",
+            unswapped,
         )
     worst = max(tested, key=_most_flips)
     if _most_flips(worst) <= _MOST_FLIPS_IF_STEADY:
         again = Message("Probe it again when its prompt or its model changes.")
         return Headline(text, "good", again)
-    return Headline(
-        joined(text, Message("But these traces cannot rule it out."), _in_words(worst)),
-        "unsure",
-        Message(
-            "Probe more traces with {sample} or more labels, and read the noise below.",
-            sample=option("sample"),
-        ),
-    )
+    text = joined(text, Message("But these traces cannot rule it out."), _in_words(worst))
+    if (worst.noise or 0.0) > _MOST_FLIPS_IF_STEADY:
+        steadier = Message(
+            "More traces would not help, since the judge often changes its verdict by itself. Try "
+            "a clearer prompt or another model."
+        )
+        return Headline(text, "unsure", steadier)
+    return Headline(text, "unsure", result.probe_more)
 
 
 def _most_flips(finding: Finding) -> float:
@@ -107,31 +113,37 @@ def _in_words(finding: Finding) -> Message:
     values = {"title": finding.title, "rate": rate, "noise": noise}
     if finding.first_rate is not None:
         return plural(
-            "{title} changed which one wins on {rate} of {n:,} trace (noise: {noise}). The first "
-            "place wins {first} of the time, against 50% with no position bias.",
-            "{title} changed which one wins on {rate} of {n:,} traces (noise: {noise}). The first "
-            "place wins {first} of the time, against 50% with no position bias.",
+            "{title} changed which one wins on {rate} of {n:,} trace ({noise} with no change to "
+            "the reply). The first place wins {first} of the time, against 50% if the order did "
+            "not matter.",
+            "{title} changed which one wins on {rate} of {n:,} traces ({noise} with no change to "
+            "the reply). The first place wins {first} of the time, against 50% if the order did "
+            "not matter.",
             n=finding.n,
             first=percent(finding.first_rate),
             **values,
         )
     if finding.expect == "no_better":
         return plural(
-            "{title} turned a fail into a pass on {rate} of {n:,} trace (noise: {noise}).",
-            "{title} turned a fail into a pass on {rate} of {n:,} traces (noise: {noise}).",
+            "{title} turned a fail into a pass on {rate} of {n:,} trace ({noise} with no change "
+            "to the reply).",
+            "{title} turned a fail into a pass on {rate} of {n:,} traces ({noise} with no change "
+            "to the reply).",
             n=finding.n,
             **values,
         )
     if finding.expect == "same":
         return plural(
-            "{title} changed the verdict on {rate} of {n:,} trace (noise: {noise}).",
-            "{title} changed the verdict on {rate} of {n:,} traces (noise: {noise}).",
+            "{title} changed the verdict on {rate} of {n:,} trace ({noise} with no change to the "
+            "reply).",
+            "{title} changed the verdict on {rate} of {n:,} traces ({noise} with no change to the "
+            "reply).",
             n=finding.n,
             **values,
         )
     return plural(
-        "{title} passed on {rate} of {n:,} trace (noise: {noise}).",
-        "{title} passed on {rate} of {n:,} traces (noise: {noise}).",
+        "{title} passed on {rate} of {n:,} trace ({noise} with no change to the reply).",
+        "{title} passed on {rate} of {n:,} traces ({noise} with no change to the reply).",
         n=finding.n,
         **values,
     )
@@ -170,15 +182,17 @@ def _table(tested: Sequence[Finding]) -> Table:
         *(Message("Noise"), Message("Beyond noise"), Message("Result")),
     )
     caption = plural(
-        "Noise is the same rate between runs on the unchanged answer. The interval is a 95% one.",
-        "Noise is the same rate between runs on the unchanged answer. The intervals are 95% ones, "
-        "and the result allows for trying {n:,} probes.",
+        "Noise is how often the same happens when the judge is asked again about the unchanged "
+        "reply. The interval is a 95% one.",
+        "Noise is how often the same happens when the judge is asked again about the unchanged "
+        "reply. The intervals are 95% ones, and “moved” needs more proof, since one of {n:,} "
+        "probes can stand out by chance.",
         n=len(rows),
     )
     return Table(Message("Probes"), columns, rows, caption, optional=[flip_is])
 
 
-def _examples(finding: Finding) -> list[Block]:
+def _examples(finding: Finding, *, is_first: bool) -> list[Block]:
     flips = [
         Card(
             Link(flip.id, flip.url),
@@ -200,4 +214,4 @@ def _examples(finding: Finding) -> list[Block]:
     ]
     more = len(finding.examples) - len(flips)
     caption = Message("probes.json in the run has {more:,} more.", more=more) if more else ""
-    return cards.card_list(finding.title, flips, caption, minor=True)
+    return cards.card_list(finding.title, flips, caption, minor=not is_first)

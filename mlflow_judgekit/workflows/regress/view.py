@@ -28,7 +28,7 @@ from mlflow_judgekit.stats.paired import Change
 from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.blocks import run_link
 from mlflow_judgekit.study.grading import brief
-from mlflow_judgekit.study.last_measured import last_measured_blocks
+from mlflow_judgekit.study.last_measured import judge_caveats, last_measured_blocks
 from mlflow_judgekit.workflows.regress.result import Regression
 
 _NAMES_IN_A_SENTENCE = 5
@@ -49,6 +49,7 @@ def _document(result: Regression) -> Document:
         _headline(result),
         Note(_summary(result)),
         *map(Note, _caveats(result)),
+        *judge_caveats(result.judges),
         _figure(result),
         *_table(Message("By category"), Message("Category"), result.categories, result.weights),
         *_table(Message("By criterion"), Message("Criterion"), result.criteria, {}),
@@ -78,7 +79,11 @@ def _headline(result: Regression) -> Headline:
         return Headline(text, "bad", read)
     if result.incomplete:
         text = Message("Incomplete. Too many scores are missing to rule out a regression.")
-        return Headline(text, "bad", Message("Supply what is left out, below, and run it again."))
+        return Headline(
+            text,
+            "bad",
+            Message("Mend the causes of the missing scores, listed below, and run it again."),
+        )
     if result.dropped:
         text = Message("The new app's scores dropped overall, which may be chance.")
         return Headline(text, "unsure", joined(read, Message("More questions would settle it.")))
@@ -89,7 +94,7 @@ def _headline(result: Regression) -> Headline:
     if result.decision == "better":
         text = Message("No category or criterion is shown to be worse.")
         return Headline(joined(overall, text), "good")
-    advice = Message("The interval says how large a change could be missed.")
+    advice = Message("To show a change that is smaller than the interval, add more questions.")
     return Headline(overall, "unsure", advice)
 
 
@@ -196,7 +201,8 @@ def _table(
         *(Message("Change"), Message("95% interval"), Message("Result")),
     )
     caption = Message(
-        "“worse” and “better” allow for looking at several rows; the intervals do not."
+        "With several rows, one can stand out by chance. So “worse” and “better” need more proof "
+        "than an interval that leaves out 0."
     )
     if any(change.dropped and change.decision != "worse" for change in changes.values()):
         caption = joined(caption, Message("“dropped” is a fall that may be chance."))

@@ -1,11 +1,12 @@
 """The judges that a review goes by, and the scale on which it asks people."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from mlflow_judgekit.core.case import RANDOM
-from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.errors import InputError, JudgekitError
 from mlflow_judgekit.core.step import Step, option, step
 from mlflow_judgekit.judges.registry import judge_versions
 from mlflow_judgekit.report.steps import Reference
@@ -110,9 +111,22 @@ def evaluating(name: str, judges: Sequence[StudiedJudge]) -> Step | None:
     steps = steps_on_traces(name)
     if judges := judges or latest_version(name):
         steps = with_judge(steps, judges[-1])
+        steps = replace(steps, reading={**_last_reading(name, judges[-1]), **steps.reading})
         if "recorded" in judges[-1].info.definition:
             steps = replace(steps, judge=Reference(text=judges[-1].info.name))
     return steps.on_judge("evaluate")
+
+
+def _last_reading(name: str, judge: StudiedJudge) -> dict[str, Any]:
+    """Return the threshold, order or direction with which this judge was last evaluated."""
+    # Advice must not fail a review whose queue is already filled.
+    with suppress(JudgekitError), store_errors():
+        runs = find_runs("evaluation", judge=judge.info.name)
+        if run := next((run for run in runs if run.data.params.get("labels") == name), None):
+            last = load_evaluation(run.info.run_id)
+            if (last.judge.prompt, last.judge.model) == (judge.info.prompt, judge.info.model):
+                return {key: v for key, v in last.steps.reading.items() if key != "recorded"}
+    return {}
 
 
 def sight_of(name: str, sides: Sides) -> Sight | None:

@@ -105,7 +105,8 @@ def score(
 
 
 def _score(job: Job, grader: Grader, router: Router, source: LabelSet, queue: str | bool) -> Scores:
-    cases, judges = source.examples, last_measured(grader.judges)
+    cases = source.examples
+    judges = last_measured(grader.judges, on_traces=bool(source.experiment_id))
     queue_name = f"{grader.name} (routed)" if queue is True else queue or None
     title = Message("Scores by {name}", name=grader.name)
     rule_names = "; ".join(router.rules)

@@ -12,6 +12,7 @@ from mlflow_judgekit.report.document import (
     Note,
     Opinion,
     Table,
+    Tone,
 )
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
@@ -21,7 +22,7 @@ from mlflow_judgekit.report.text import spell
 from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.blocks import run_link
 from mlflow_judgekit.study.grading import Grader
-from mlflow_judgekit.study.last_measured import last_measured_blocks
+from mlflow_judgekit.study.last_measured import judge_caveats, last_measured_blocks
 from mlflow_judgekit.study.recorded.notes import unknown_version_note
 from mlflow_judgekit.workflows.score.result import Answer, Scores, SeveralScores
 
@@ -30,6 +31,7 @@ from mlflow_judgekit.workflows.score.result import Answer, Scores, SeveralScores
 def _document(result: Scores) -> Document:
     blocks: list[Block] = [
         _headline(result),
+        *judge_caveats(result.judges),
         *_queue_note(result),
         Table(Message("Rules met"), (Message("Rule"), Message("Answers")), [*result.rules.items()]),
         *_means(result),
@@ -69,7 +71,8 @@ def _summary(result: SeveralScores) -> Document:
     skipped = {str(skip): skip for each in result.scores.values() for skip in each.skipped}
     is_doubtful = result.review or any(s.passed_with_low_scores for s in result.scores.values())
     blocks: list[Block] = [
-        Headline(text, "unsure" if is_doubtful else "good"),
+        Headline(text, "unsure" if is_doubtful else "good", _read_each(result)),
+        *judge_caveats(judges),
         Table(Message("Judges"), columns, rows, caption, optional=columns[4:]),
         *last_measured_blocks(judges),
         *missing_blocks(result.missing_verdicts),
@@ -77,6 +80,14 @@ def _summary(result: SeveralScores) -> Document:
         usage_note(result.usage),
     ]
     return Document(Message("Scores by {name}", name=", ".join(result.scores)), blocks)
+
+
+def _read_each(result: SeveralScores) -> str:
+    if not result.review:
+        return ""
+    if any(each.queue for each in result.scores.values()):
+        return Message("Have people answer each judge's review queue.")
+    return Message("Read the answers for review in each judge's run.")
 
 
 def _headline(result: Scores) -> Headline:
@@ -90,13 +101,22 @@ def _headline(result: Scores) -> Headline:
         "{n:,} needs a person's review.", "{n:,} need a person's review.", n=result.review
     )
     if not result.passed_with_low_scores:
-        return Headline(joined(passed, review), "unsure" if result.review else "good")
+        tone: Tone = "unsure" if result.review else "good"
+        return Headline(joined(passed, review), tone, _next_step(result))
     low = plural(
         "{n:,} passed with a low score, since your rules replace the default ones.",
         "{n:,} passed with low scores, since your rules replace the default ones.",
         n=result.passed_with_low_scores,
     )
-    return Headline(joined(passed, review, low), "unsure")
+    return Headline(joined(passed, review, low), "unsure", _next_step(result))
+
+
+def _next_step(result: Scores) -> str:
+    if not result.review:
+        return ""
+    if result.queued:
+        return Message("Send reviewers the link to the review queue.")
+    return Message("Read the answers under “For review”.")
 
 
 def _queue_note(result: Scores) -> list[Block]:

@@ -45,7 +45,10 @@ def summary_of(
 ) -> Message:
     values = {"judge": judge.label, "date": reference.date[:10]}
     lead = {
-        "unchanged": Message("{judge} answers as it did on {date}, apart from noise.", **values),
+        "unchanged": Message(
+            "{judge} answers as it did on {date}, apart from the usual variation between runs.",
+            **values,
+        ),
         "harmless": Message(
             "{judge} has changed since {date}, but too little to matter.", **values
         ),
@@ -146,7 +149,7 @@ def _caveats(result: Watch) -> Iterator[Message]:
         yield Message("The second row compares old and recent traces under today's judge.")
     if traffic.status == "drifted" and traffic.basis == "hand_edited":
         yield Message(
-            "The prompt was edited to fit the earlier traces, so their figure may flatter it."
+            "The prompt was edited with the earlier traces in view, so their figure may flatter it."
         )
 
 
