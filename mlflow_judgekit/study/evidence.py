@@ -26,9 +26,9 @@ from mlflow_judgekit.core.table import Column, VerdictTable, twins_of
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.study.held_out import ByContent, held_out_of, is_outdated
 from mlflow_judgekit.study.lineage import Lineage
-from mlflow_judgekit.study.recorded.uneven import for_uneven_counts
 from mlflow_judgekit.study.reviewers import Consensus
 from mlflow_judgekit.study.revisions import Revisions, unflattering_tables
+from mlflow_judgekit.study.uneven import for_uneven_counts
 from mlflow_judgekit.tracking.formats import PooledTrace
 
 # What the figures rest on. docs/figures.md explains each.

@@ -15,6 +15,7 @@ from mlflow_judgekit.study.evidence import RELABELLED, Evidence, evidence_in, si
 from mlflow_judgekit.study.labels_needed import ToProve, labels_needed
 from mlflow_judgekit.study.listing import listed, usual_verdict
 from mlflow_judgekit.study.revisions import UNEVEN_REVISIONS, on_first_labels
+from mlflow_judgekit.study.uneven import comparison_for_uneven_counts
 from mlflow_judgekit.tracking.runs import Run
 
 AnyComparison = TypeVar("AnyComparison", bound=stats.Comparison)
@@ -63,9 +64,10 @@ def compare_judges(evidence: Evidence, traces_in: str | None) -> list[JudgeCompa
 
 def compare_columns(table: VerdictTable) -> list[stats.Comparison]:
     baseline, *candidates = map(table.runs, range(len(table.columns)))
-    return stats.compare_many(
+    found = stats.compare_many(
         table.human, baseline, candidates, scale=table.scale, groups=table.groups
     )
+    return [comparison_for_uneven_counts(one, table, column) for column, one in enumerate(found, 1)]
 
 
 def withheld(result: AnyComparison, reason: str, **changes: Any) -> AnyComparison:
