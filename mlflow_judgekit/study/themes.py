@@ -12,8 +12,12 @@ from mlflow_judgekit.core.digest import wording
 
 # Texts form one theme if their cosine similarity is at least this, on average.
 SAME_THEME = 0.25
-# A title must hold for every text under it. Unrelated texts share more in English than in Japanese.
-_SAME_TITLE = 0.3
+# The same for a report's themes, which compare only the words that name a subject.
+_SAME_SUBJECT = 0.28
+# A word that is in at most this share of the reasons counts in full, since it may name a theme.
+_THEME_SHARE = 0.15
+# Fewer reasons cannot show that a word is common to all subjects, so they count as this many.
+_FEWEST_REASONS = 25
 # The work grows with the square of this. Further texts are grouped only with their copies.
 _MOST_COMPARED = 1500
 
@@ -22,6 +26,18 @@ _DENSE = "\u3040-\u30ff\u3400-\u9fff"
 _DENSE_CHARACTER = re.compile(f"[{_DENSE}]")
 _RUN = re.compile(rf"([{_DENSE}]+)|([^\W{_DENSE}]+)")
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
+
+# Any reason may use these, whatever it is about: "wrong price" and "wrong name" share no theme.
+_GENERAL_WORDS = re.compile(
+    r"\b(a|an|the|this|that|it|its|they|them|their|we|of|to|for|in|on|at|by|with|as|and|or|but|so"
+    r"|is|are|was|were|be|been|has|have|had|do|does|did|should|not|no|\w+n['’]t|(?<=['’])s"
+    r"|wrong(ly)?|incorrect(ly)?|errors?|mistakes?|bad|missing|omit(s|ted)?|mention(s|ed)?"
+    r"|says?|said|tells?|told|gives?|gave|given|ask(s|ed)?"
+    r"|(agent|assistant|bot|response|answer|user|customer)s?|reply)\b"
+    r"|間違|誤り?|違[ういっ]|案内|回答|返信|説明|伝え|記載|触れ|抜け|お客様|顧客|担当者|ユーザー?"
+)
+# Words that start with this many same letters are taken for one, as "escalates" and "escalation".
+_STEM_LETTERS = 5
 
 
 def similarities(texts: Sequence[str], others: Sequence[str]) -> NDArray[np.float64]:
@@ -57,7 +73,7 @@ def titled_themes(texts: Sequence[str], background: Sequence[str] = ()) -> list[
     """Like `themes_of`, for a report in which each theme's first text stands as its title.
 
     `background` is other texts by the same people. They show which words are in every reason, such
-    as "the agent", which a few texts cannot.
+    as "refund" in a shop, which a few texts cannot.
     """
     copies = defaultdict(list)
     for position, text in enumerate(texts):
@@ -66,9 +82,8 @@ def titled_themes(texts: Sequence[str], background: Sequence[str] = ()) -> list[
     compared, themes = commonest[:_MOST_COMPARED], [[text] for text in commonest]
     if len(compared) > 1:
         others = [text for text in dict.fromkeys(map(wording, background)) if text not in copies]
-        alike = similarities(compared, [*compared, *others[:_MOST_COMPARED]])[:, : len(compared)]
+        alike = _shared_subjects(compared, others[:_MOST_COMPARED])
         weights = np.array([len(copies[text]) for text in compared])
-        is_dense = sum(bool(_DENSE_CHARACTER.search(text)) for text in compared) > len(compared) / 2
 
         def as_title(one: int, theme: list[int]) -> tuple[float, int]:
             # Of two texts that are equally typical, the shorter is the more general.
@@ -76,10 +91,33 @@ def titled_themes(texts: Sequence[str], background: Sequence[str] = ()) -> list[
 
         themes[: len(compared)] = [
             [compared[one] for one in sorted(theme, key=partial(as_title, theme=theme))]
-            for theme in _clusters(alike, SAME_THEME if is_dense else _SAME_TITLE)
+            for theme in _clusters(alike, _SAME_SUBJECT)
         ]
     found = ([position for text in theme for position in copies[text]] for theme in themes)
     return sorted(found, key=len, reverse=True)
+
+
+def _shared_subjects(texts: Sequence[str], background: Sequence[str]) -> NDArray[np.float64]:
+    """Return the cosine of each two texts' subject words, in which common ones count for less."""
+    if not any(map(_subject_words, texts)):
+        return np.eye(len(texts))
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.metrics.pairwise import cosine_similarity
+
+    uses = CountVectorizer(analyzer=_subject_words, binary=True).fit_transform(
+        [*texts, *background]
+    )
+    total = max(uses.shape[0], _FEWEST_REASONS)
+    used_by = np.maximum(np.asarray(uses.sum(axis=0)), _THEME_SHARE * total)
+    weights = np.log((1 + total) / used_by)
+    return np.asarray(cosine_similarity(uses[: len(texts)].multiply(weights)))
+
+
+def _subject_words(text: str) -> list[str]:
+    words = []
+    for dense, word in _RUN.findall(_GENERAL_WORDS.sub(" ", text)):
+        words += _ngrams(dense) if dense else [word.removesuffix("s")[:_STEM_LETTERS]]
+    return words
 
 
 def _clusters(alike: NDArray[np.float64], least: float) -> list[list[int]]:

@@ -30,6 +30,17 @@ def test_words_that_are_in_every_reason_make_no_theme():
     assert len(titled_themes(reasons[:2], [*reasons, *others])) == 2
 
 
+def test_reasons_that_share_only_a_complaint_make_no_theme():
+    assert len(titled_themes(["Wrong price", "wrong name", "Wrong.", "Incorrect"])) == 4
+    assert len(titled_themes(["Didn't mention the deposit", "didn't mention parking"])) == 2
+    assert len(titled_themes(["住所の案内が間違っている", "料金の案内が間違っている"])) == 2
+
+
+def test_a_cause_that_is_in_every_reason_is_one_theme():
+    reasons = ["no escalation", "Should have escalated.", "never escalates", "Escalate this!"]
+    assert len(titled_themes(reasons)) == 1
+
+
 @given(st.lists(st.text("ab 返金の!?", max_size=6), max_size=8))
 def test_every_reason_is_in_one_theme(reasons):
     found = titled_themes(reasons)
