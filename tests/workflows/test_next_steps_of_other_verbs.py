@@ -305,3 +305,55 @@ def test_rulings_without_a_name_are_not_said_to_have_wrong_ids(judgekit):
     refused = judgekit("labels", "check", "rulings.csv")
     assert (refused.exit_code, "imported under, with `--judge`" in refused.stderr) == (2, True)
     assert judgekit("labels", "check", "rulings.csv", "--judge", "refund").exit_code == 0
+
+
+def test_a_probe_that_moves_the_verdict_shows_the_examples_that_it_advises(judgekit, endpoint):
+    endpoint.script = lambda call: (
+        "fail" if " bad" in call.user and "Thank" not in call.user else "pass"
+    )
+    registered()
+    saved("labels.csv", (2, "pass", ""), (12, "fail", "bad"))
+    screen = judgekit("probe", "refund", "--labels", "labels.csv", "--repeats", 2).stdout
+    assert "Read the examples" in screen
+    assert "Changed reply" in screen
+
+
+def test_an_incomplete_regression_test_lists_the_causes_that_it_advises_to_mend(judgekit):
+    registered()
+    saved("old.csv", (6, None, ""))
+    saved("new.csv", (2, None, ""), (4, None, "mute"))
+    screen = " ".join(judgekit("regress", "refund", "old.csv", "new.csv").stdout.split())
+    assert "Mend the causes" in screen
+    assert "Missing verdicts" in screen
+
+
+def test_several_scores_lead_to_a_measurement_of_the_judge_that_lacks_one(reader):
+    registered(shop.judge(), jk.policy_judge("tone", ["Hi."], model="openai:/small"))
+    for name in ("refund", "tone"):
+        jk.import_labels(shop.frame((2, "pass", ""), (2, "fail", "bad")), name)
+    evaluate(reader)
+    saved("answers.csv", *ANSWERS)
+    page = reader.types(
+        'jk.score(["refund", "tone"], "answers.csv", queue=False)',
+        "judgekit score refund tone answers.csv --no-queue",
+    )
+    assert reader.types(page.step("evaluate")).result.judge.name == "tone"
+
+
+def test_a_check_of_labels_leads_to_rulings_on_their_disputes(reader):
+    rows = shop.frame((2, "pass", ""))
+    votes = [rows.assign(reviewer="abe"), rows.assign(reviewer="bea", label="fail")]
+    jk.import_labels(pd.concat(votes), "refund")
+    page = reader.types('jk.check_labels("refund")', "judgekit labels check refund")
+    (rule,) = (step for step in page.steps if "conflicts" in step)
+    assert reader.types(rule).result.n == 2
+
+
+def test_a_watch_moves_its_reference_by_its_step(reader):
+    registered()
+    shop.labels((2, "pass", ""), (2, "fail", "bad"))
+    evaluate(reader)
+    jk.watch("refund")
+    newer = jk.evaluate("refund", repeats=2).run_id
+    page = reader.types('jk.watch("refund")', "judgekit watch refund")
+    assert reader.types(page.step("watch")).result.reference.run_id == newer

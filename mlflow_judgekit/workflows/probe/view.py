@@ -42,7 +42,7 @@ def _document(result: Probing) -> Document:
     moved = [finding for finding in tested if finding.moved]
     blocks: list[Block] = [
         _headline(result),
-        *([_table(tested)] if tested else []),
+        *([_table(sorted(tested, key=lambda finding: not finding.moved))] if tested else []),
         *(
             _gap_note(finding)
             for finding in result.probes

@@ -78,8 +78,17 @@ def _summary(result: SeveralScores) -> Document:
         *missing_blocks(result.missing_verdicts),
         *skipped_blocks(list(skipped.values())),
         usage_note(result.usage),
+        *(_where_to_review(each) for each in result.scores.values() if each.review),
     ]
     return Document(Message("Scores by {name}", name=", ".join(result.scores)), blocks)
+
+
+def _where_to_review(result: Scores) -> Note:
+    """Not every terminal can open a link in a table, so it is written out too."""
+    link = Link(Message("Scores by {name}", name=result.name), result.url)
+    if result.queue_url:
+        link = Link(Message("Review queue {name}", name=result.queue), result.queue_url)
+    return Note("", link, minor=True)
 
 
 def _read_each(result: SeveralScores) -> str:
