@@ -110,6 +110,9 @@ def steps_on_labels(labels: LabelSet) -> NextSteps:
     if not steps.are_stored or any(c.turns or c.picked != RANDOM for c in labels.examples):
         # A draw may also fall on a conversation, or on a hard trace that has a label.
         return steps
+    if len(labels) >= _MOST_SEARCHED:
+        # The search would stop before it could show that every trace has a label.
+        return steps
     return replace(steps, can_draw=has_unlabelled(labels.name, steps.selecting))
 
 
