@@ -22,14 +22,12 @@ from mlflow_judgekit.calling.stock import ChatPrompt, ChatProvider, read_answer,
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.secrets import HIDDEN, SECRET_NAME, public_address, redact
+from mlflow_judgekit.core.secrets import SECRET_NAME, public_address, redact, secrets_among
 from mlflow_judgekit.core.verdict import Verdict
 
 # The Databricks SDK renews a token 40 seconds before it expires, so we ask it more often.
 CREDENTIAL_SECONDS = 5
 MAX_REPORTED_LENGTH = 200
-# A local server's dummy key, such as "placeholder", may be an ordinary word.
-_SHORTEST_KEY = 16
 TLS_REMEDY = Message(
     "If your company signs its own certificates, name its file in REQUESTS_CA_BUNDLE."
 )
@@ -126,7 +124,8 @@ class ChatEndpoint:
         if (answer := read_answer(text)) is None or has_differing_verdicts(text):
             signals = Signals.of(reply.response.body)
             raise unreadable(self._redact(text or signals.refusal), paid, signals)
-        return replace(paid, value=answer[0], rationale=self._without_key(answer[1]))
+        verdict = replace(paid, value=answer[0], rationale=answer[1])
+        return verdict.without_keys(secrets_among(self._client.headers))
 
     async def close(self) -> None:
         await self._client.close()
@@ -223,14 +222,6 @@ class ChatEndpoint:
         if name not in self._names:
             self._names[name] = encodable(self._redact(name))[:MAX_REPORTED_LENGTH]
         return self._names[name]
-
-    def _without_key(self, rationale: str) -> str:
-        """A proxy may echo the key. `_redact` is too slow for every reply, and hides quotations."""
-        for name, value in self._client.headers.items():
-            key = value.rpartition(" ")[2]
-            if len(key) >= _SHORTEST_KEY and key in rationale and SECRET_NAME.search(name):
-                rationale = rationale.replace(key, HIDDEN)
-        return rationale
 
     def _redact(self, text: str) -> str:
         url = urlsplit(self._url)

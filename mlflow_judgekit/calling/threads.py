@@ -25,6 +25,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import JudgekitError
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.record import plain
+from mlflow_judgekit.core.secrets import known_secrets
 from mlflow_judgekit.core.verdict import Verdict
 
 
@@ -84,7 +85,7 @@ def call_scorer(scorer: Scorer, _: Case, fields: dict[str, Any]) -> Verdict:
     if reply := next(filter(has_differing_verdicts, replies), None):
         paid = replace(verdict, value=None, rationale="", probabilities=None)
         raise unreadable(without_keys(scorer, reply), paid)
-    return verdict
+    return verdict.without_keys(known_secrets())
 
 
 def _verdict(scorer: Scorer, result: Any) -> Verdict:

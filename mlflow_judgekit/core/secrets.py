@@ -25,19 +25,39 @@ _KEY_SHAPES = re.compile(r"\b(sk-[\w*.-]{6,}|dapi[0-9a-f]{16,}\S*)|(?<=Bearer )[
 _ADDRESS_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=\?)[\w-]+=[^\s'\"]+")
 # Hiding a shorter value would hide ordinary words.
 _MIN_LENGTH = 6
+# A local server's dummy key, such as "placeholder", may be an ordinary word in a judge's reason.
+_SHORTEST_KEY = 16
 
 _remembered: set[str] = set()
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """Hide the given secrets, the remembered ones, the environment's, and what looks like one."""
-    in_environment = (value for name, value in os.environ.items() if SECRET_NAME.search(name))
-    known = {*secrets, *_remembered.copy(), *in_environment}
+    known = {*secrets, *known_secrets()}
     spellings = {spelling for secret in known for spelling in _spellings(secret)}
     for spelling in sorted(spellings, key=len, reverse=True):
         if len(spelling) >= _MIN_LENGTH:
             text = text.replace(spelling, HIDDEN)
     return _ADDRESS_SECRETS.sub(HIDDEN, _KEY_SHAPES.sub(HIDDEN, text))
+
+
+def hide_keys(text: str, secrets: Iterable[str]) -> str:
+    """Unlike `redact`, this is quick, and leaves what only looks like a key in a quotation."""
+    # A header's value may be a scheme and then the key.
+    for key in (secret.strip().rpartition(" ")[2] for secret in secrets):
+        if len(key) >= _SHORTEST_KEY and key in text:
+            text = text.replace(key, HIDDEN)
+    return text
+
+
+def known_secrets() -> set[str]:
+    """Return the remembered secrets, and the environment's."""
+    return _remembered.copy() | set(secrets_among(os.environ))
+
+
+def secrets_among(settings: Mapping[str, str]) -> list[str]:
+    """Return the values of the headers or variables whose names suggest a secret."""
+    return [value for name, value in settings.items() if SECRET_NAME.search(name)]
 
 
 def remember(secrets: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.record import Record
 from mlflow_judgekit.core.scale import Scale, Value
+from mlflow_judgekit.core.secrets import hide_keys
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Verdict(Record):
     def __post_init__(self) -> None:
         for name in ("value", "rationale", "error", "raw"):
             object.__setattr__(self, name, encodable(getattr(self, name)))
+
+    def without_keys(self, secrets: Collection[str]) -> "Verdict":
+        """Hide these keys in the answer, since a proxy may echo them."""
+        value = hide_keys(self.value, secrets) if isinstance(self.value, str) else self.value
+        return replace(self, value=value, rationale=hide_keys(self.rationale, secrets))
 
     def read_on(self, scale: Scale) -> "Verdict":
         """Return the verdict with the scale's classes in place of the judge's own words."""

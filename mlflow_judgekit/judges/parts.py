@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mlflow_judgekit.core.secrets import remember, secrets_in
+from mlflow_judgekit.core.secrets import remember, secrets_among, secrets_in
 from mlflow_judgekit.tracking import compat
 
 
@@ -24,7 +24,8 @@ def function_of(scorer: Any) -> Any:
 
 
 def remember_keys(scorer: Any) -> None:
-    """Have the keys among a scorer's `inference_params` hidden, should a reply echo them."""
+    """Have the keys in a scorer's headers and settings hidden, should a reply echo them."""
     for part in parts_of(scorer):
+        remember(secrets_among(address_of(part)[1] or {}))
         settings = {"inference_params": getattr(part, "inference_params", None)}
         remember(secret for _, secret in secrets_in(settings))

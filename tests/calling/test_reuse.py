@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from mlflow.entities import Feedback
 from mlflow.genai import make_judge, scorer
 from mlflow.genai.scorers import Guidelines
 
@@ -36,6 +37,10 @@ def ask(repeats=1, judge=None, cases=None, *, reuse=True, purpose=Purpose.MEASUR
     with Runner("task", reuse=reuse, **limits) as runner:
         (table,) = runner.score_many([batch])
     return [each for row in table.values() for each in row]
+
+
+def built_in_judge():
+    return Guidelines(name="tone", guidelines=["Be kind."], model="openai:/scripted")
 
 
 def replies(verdicts):
@@ -93,7 +98,7 @@ def test_the_judge_the_address_and_the_text_must_be_the_same(monkeypatch):
 
 
 def test_a_built_in_is_reused_and_code_is_not(endpoint):
-    built_in = Guidelines(name="tone", guidelines=["Be kind."], model="openai:/scripted")
+    built_in = built_in_judge()
     inner = make_judge("inner", "Is {{ outputs }} kind?", model="openai:/scripted")
 
     @scorer
@@ -180,11 +185,23 @@ def test_the_file_is_private_and_holds_no_key_or_case():
         assert text.encode() not in path.read_bytes()
 
 
-def test_a_key_that_a_rationale_echoes_is_not_kept(endpoint, monkeypatch):
+@pytest.mark.parametrize("judge", [chat_judge, built_in_judge])
+def test_a_key_that_a_rationale_echoes_is_not_kept(endpoint, monkeypatch, judge):
     monkeypatch.setenv("OPENAI_API_KEY", key := "0123456789abcdefghij")
     endpoint.script = lambda call: verdict("yes", f"Saw {call.headers['Authorization']}.")
-    assert set(replies(ask())) == {"Saw Bearer [hidden]."}
+    assert set(replies(ask(judge=judge()))) == {"Saw Bearer [hidden]."}
     assert key.encode() not in recent_path().read_bytes()
+
+
+def test_a_key_is_hidden_in_the_verdict_too_and_a_quoted_one_stays(monkeypatch):
+    monkeypatch.setenv("PROXY_API_KEY", key := "0123456789abcdefghij")
+
+    @scorer
+    def echo(outputs):
+        return Feedback(value=f"Key {key}", rationale="The reply shows sk-abcdef123456.")
+
+    answers = {(each.value, each.rationale) for each in ask(judge=echo)}
+    assert answers == {("Key [hidden]", "The reply shows sk-abcdef123456.")}
 
 
 def test_a_damaged_or_unusable_file_costs_only_calls(caplog):
