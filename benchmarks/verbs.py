@@ -10,8 +10,9 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -27,10 +28,13 @@ from testbed.server import mlflow_server
 HERE = str(Path(__file__).parent.parent)
 JUDGEKIT = str(Path(sys.executable).with_name("judgekit"))
 WAYS = ("python sqlite", "command sqlite", "python server", "command server")
+# As many as `mlflow server` starts by default.
+WORKERS = 4
 # These store what the other verbs read, so they run untimed if they are not chosen.
 PREPARING = {
     "rows": ("judge create", "labels import"),
     "chats": ("judge create", "labels export"),
+    "agents": ("judge create", "labels export"),
     "sessions": ("judge create", "labels import"),
 }
 
@@ -56,6 +60,15 @@ def spent_so_far(folder):
     return Cost(time.perf_counter(), sum(os.times()[:4]), server_cpu, requests)
 
 
+@contextmanager
+def default_server(folder):
+    """Yield the address once every worker is up, so that no start-up is timed."""
+    with mlflow_server(folder, workers=WORKERS) as url:
+        while (folder / "server.log").read_text().count("startup complete") < WORKERS:
+            time.sleep(0.2)
+        yield url
+
+
 def time_verbs(checkout, data, size, way, verbs):
     """Return the cost of each verb, in the version of the package that `checkout` holds."""
     sys.path.insert(0, checkout)
@@ -70,7 +83,7 @@ def time_verbs(checkout, data, size, way, verbs):
         stack.callback(os.chdir, os.getcwd())
         os.chdir(folder)
         if "server" in way:
-            mlflow.set_tracking_uri(stack.enter_context(mlflow_server(folder)))
+            mlflow.set_tracking_uri(stack.enter_context(default_server(folder)))
             mlflow.set_experiment("benchmark")
         database = folder / ("server.db" if "server" in way else "mlflow.db")
         costs, runs = {}, []
@@ -115,7 +128,14 @@ def serve(pipe):
 
     with Endpoint(answer) as endpoint:
         pipe.send(endpoint.url)
-        pipe.recv()
+        threading.Event().wait()
+
+
+def start_endpoint():
+    """Point the model clients at a scripted endpoint in a process of its own."""
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
+    loopback(ours.recv())
 
 
 def start_up():
@@ -161,9 +181,7 @@ def main():
     )
     options = arguments.parse_args()
     sizes = options.size or [100 if options.quick else 1000]
-    ours, theirs = multiprocessing.Pipe()
-    multiprocessing.Process(target=serve, args=(theirs,), daemon=True).start()
-    loopback(ours.recv())
+    start_endpoint()
     if not (options.verb or options.way):
         start_up()
     for data in options.data or WORKLOADS:

@@ -9,6 +9,7 @@ import json
 import random
 import time
 import zlib
+from functools import partial
 from pathlib import Path
 
 GUIDELINE = "The amount includes shipping."
@@ -68,9 +69,9 @@ def rows(jk, size, runs, database):
     yield _align_step(jk)
 
 
-def chats(jk, size, runs, database):
+def chats(jk, size, runs, database, tool_calls=1):
     """An agent's traces as autologging leaves them, in sessions. Four in five have a label."""
-    _log_chats(recombined(jk, size, random.Random(size)), database)
+    _log_chats(recombined(jk, size, random.Random(size)), database, tool_calls)
     write_judges()
     yield "judge create a.yaml", lambda: jk.register_judge("a.yaml")
     yield from _steps_on_labels(jk, runs, "out.jsonl", "out.jsonl")
@@ -99,7 +100,12 @@ def sessions(jk, size, runs, database):
     yield _align_step(jk)
 
 
-WORKLOADS = {"rows": rows, "chats": chats, "sessions": sessions}
+WORKLOADS = {
+    "rows": rows,
+    "chats": chats,
+    "agents": partial(chats, tool_calls=8),
+    "sessions": sessions,
+}
 
 
 def _import_step(jk, path):
@@ -139,7 +145,7 @@ def _exchange(case, is_last):
     return [{"role": "user", "content": case["inputs"]}, {"role": "assistant", "content": reply}]
 
 
-def _log_chats(cases, database):
+def _log_chats(cases, database, tool_calls):
     """Write straight to the database, since MLflow's tracing API takes 25 ms a trace."""
     import mlflow
     from mlflow.entities import AssessmentSource, Feedback, TraceInfo, TraceLocation, TraceState
@@ -166,13 +172,13 @@ def _log_chats(cases, database):
             assessments=[label] if number % 5 else [],
         )
         client.start_trace(info)
-        spans += _chat_spans(trace_id, time_ms, history, case)
+        spans += _chat_spans(trace_id, time_ms, history, case, tool_calls)
         history = [*history, *_exchange(case, is_last=False)]
     for start in range(0, len(spans), 800):
         client.log_spans(experiment_id, spans[start : start + 800])
 
 
-def _chat_spans(trace_id, time_ms, history, case):
+def _chat_spans(trace_id, time_ms, history, case, tool_calls):
     from mlflow.entities import Span
 
     question, reply = _exchange(case, is_last=True)
@@ -180,10 +186,13 @@ def _chat_spans(trace_id, time_ms, history, case):
     usage = {"prompt_tokens": 900, "completion_tokens": 60, "total_tokens": 960}
     response = {"id": trace_id, "choices": [{"index": 0, "message": reply}], "usage": usage}
     order = {"lines": [{"item": f"beans-{n}", "yen": 900 + n} for n in range(20)]}
-    steps = [
-        ("agent", "AGENT", request, response),
+    tool_call = [
         ("Completions", "CHAT_MODEL", request, {"choices": [{"finish_reason": "tool_calls"}]}),
         ("find_order", "TOOL", {"order": case["id"]}, order),
+    ]
+    steps = [
+        ("agent", "AGENT", request, response),
+        *tool_call * tool_calls,
         ("Completions", "CHAT_MODEL", request, response),
     ]
     for place, (name, kind, inputs, outputs) in enumerate(steps):

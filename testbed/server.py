@@ -17,7 +17,7 @@ def free_port():
 
 
 @contextmanager
-def mlflow_server(folder, login=None):
+def mlflow_server(folder, login=None, workers=1):
     """Yield the server's address. Its database, artifacts and log go in `folder`.
 
     With `login`, a user name and a password, it asks for basic authentication.
@@ -30,7 +30,7 @@ def mlflow_server(folder, login=None):
         "MLFLOW_MODEL_CATALOG_URI": "",
     }
     command = [
-        *(sys.executable, "-m", "mlflow", "server", "--workers", "1"),
+        *(sys.executable, "-m", "mlflow", "server", "--workers", str(workers)),
         *("--host", "127.0.0.1", "--port", str(port)),
         *("--backend-store-uri", f"sqlite:///{folder}/server.db"),
         *("--artifacts-destination", f"{folder}/artifacts"),
@@ -47,7 +47,7 @@ def mlflow_server(folder, login=None):
         command += ["--app-name", "basic-auth"]
     log = folder / "server.log"
     with log.open("w") as output:
-        # In a group of its own, so that its worker stops with it.
+        # In a group of its own, so that its workers stop with it.
         server = subprocess.Popen(
             command,
             cwd=folder,
