@@ -31,7 +31,7 @@ from mlflow_judgekit.study.revisions import Revisions, unflattering_tables
 from mlflow_judgekit.study.uneven import for_uneven_counts
 from mlflow_judgekit.tracking.formats import PooledTrace
 
-# What the figures rest on. docs/figures.md explains each.
+# What the figures rest on. docs/evidence.md explains each.
 Basis = Literal[
     "all", "unseen", "cross_fitted", "pooled", "hand_edited", "held_out_threshold", "disagreements"
 ]

@@ -42,7 +42,7 @@ class LastMeasured(Record):
     kappa_low: float | None = None
     kappa_high: float | None = None
     kappa_weighted: float | None = None
-    # What the figures rest on. docs/figures.md lists the values.
+    # What the figures rest on. docs/evidence.md lists the values.
     basis: str | None = None
     # The share of verdicts that were missing, and the labelled traces that did not count.
     error_rate: float | None = None

@@ -47,7 +47,7 @@ class JudgeComparison(stats.Comparison, Result):
 
     baseline_judge: JudgeInfo
     candidate_judge: JudgeInfo
-    # What the figures rest on. docs/figures.md lists the values.
+    # What the figures rest on. docs/evidence.md lists the values.
     basis: str
     fixed_traces: Sequence[Change]
     broken_traces: Sequence[Change]

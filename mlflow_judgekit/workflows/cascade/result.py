@@ -61,7 +61,7 @@ class CascadeFigures(Result):
     labels_needed: int | None
     votes: int
     max_loss: float
-    # What the figures rest on. docs/figures.md lists the values.
+    # What the figures rest on. docs/evidence.md lists the values.
     basis: str
     # Which kappa every figure here is: "kappa", or "kappa_weighted" on a scale of integers.
     measure: stats.Measure

@@ -24,7 +24,7 @@ class Estimate(stats.CorrectedRate, Result):
     """The share of the traces that people would pass, overall and by period."""
 
     judge: JudgeInfo
-    # Which verdicts stand beside the labels. docs/figures.md lists the values.
+    # Which verdicts stand beside the labels. docs/evidence.md lists the values.
     basis: str
     # How many labels were left out for being corrections of a judge's verdict.
     corrections: int

@@ -25,7 +25,7 @@ class Gate(Result):
     judge: JudgeInfo
     min_kappa: float
     margin: float | None
-    # What the figures rest on. docs/figures.md lists the values.
+    # What the figures rest on. docs/evidence.md lists the values.
     basis: str
     n: int
     # Which kappa the next three are: "kappa", or "kappa_weighted" on a scale of integers.

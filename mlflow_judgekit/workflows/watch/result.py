@@ -76,7 +76,7 @@ class TrafficCheck(Record):
     kappa_after: float | None = None
     kappa_low: float | None = None
     kappa_high: float | None = None
-    # What the earlier figure rests on. docs/figures.md lists the values.
+    # What the earlier figure rests on. docs/evidence.md lists the values.
     basis: str | None = None
     # The judge has changed, so the earlier figure is from today's verdicts on the earlier cases.
     by_todays_judge: bool = False
