@@ -10,13 +10,27 @@ from mlflow_judgekit.report import phrases
 from mlflow_judgekit.report.document import Card, Cards, Document, Link, Opinion, Passage
 from mlflow_judgekit.report.text import PAGE_ROWS, address, characters_on_page, printable, shorten
 
-_LONGEST_TEXT = 2000
 _LONGEST_NAME = 100
 _LONGEST_TITLE = 240
-_MOST_PASSAGES = 40
 _MOST_OPINIONS = 30
 # About how many characters of text would take as many bytes as the HTML around a passage.
 _MARKUP_PER_PART = 60
+# An overview lists this many groups, and the cards that are in none.
+_MOST_IN_OVERVIEW = 8
+
+
+@dataclass(frozen=True)
+class Detail:
+    """The most that one card shows: characters of a text, and messages of a conversation."""
+
+    characters: int = 2000
+    messages: int = 40
+    earlier_messages: int = 40
+
+
+# Where nothing can be folded, a long chat would push the verdicts and their reasons out of sight.
+UNFOLDED = Detail(characters=800, messages=9, earlier_messages=2)
+_FULL = Detail()
 
 
 @dataclass(frozen=True)
@@ -25,6 +39,7 @@ class FittedGroup:
     # How many cards the group has, of which `cards` are shown.
     size: int
     cards: list[Card]
+    is_rest: bool
 
 
 @dataclass(frozen=True)
@@ -34,23 +49,34 @@ class FittedCards:
     groups: list[FittedGroup]
     caption: str
 
+    @property
+    def overview(self) -> list[FittedGroup]:
+        """The groups to list before any card. One or two can be seen without a list."""
+        groups = enumerate(self.groups if len(self.groups) > 2 else ())
+        return [group for place, group in groups if place < _MOST_IN_OVERVIEW or group.is_rest]
 
-def fit_cards(block: Cards, *, most: int, characters: float = math.inf) -> FittedCards:
+
+def fit_cards(
+    block: Cards, *, most: int, characters: float = math.inf, detail: Detail = _FULL
+) -> FittedCards:
     """Take cards from each group in turn, so that a large group cannot crowd out the others."""
     groups = [
-        FittedGroup(printable(shorten(group.title, _LONGEST_TITLE)), len(group.cards), [])
+        FittedGroup(
+            printable(shorten(group.title, _LONGEST_TITLE)), len(group.cards), [], group.is_rest
+        )
         for group in block.groups[:PAGE_ROWS]
     ]
     shown, is_cut = 0, False
     for place, whole in islice(_in_turn(block), most):
-        card = _cut(whole)
+        card = _cut(whole, detail)
         characters -= sum(len(text) + _MARKUP_PER_PART for text in _texts(card))
         if characters < 0 and shown:
             break
         groups[place].cards.append(card)
         shown += 1
-        is_cut |= max(len(whole.earlier), len(whole.passages)) > _MOST_PASSAGES + 1
-        is_cut |= any(len(text) > _LONGEST_TEXT for text in _texts(whole))
+        is_cut |= len(whole.passages) > detail.messages + 1
+        is_cut |= len(whole.earlier) > detail.earlier_messages + 1
+        is_cut |= any(len(text) > detail.characters for text in _texts(whole))
     total = sum(len(group.cards) for group in block.groups)
     cuts = [phrases.showing_cases(shown, total)] if shown < total else []
     cuts += [phrases.TEXT_IS_CUT] if is_cut else []
@@ -58,8 +84,8 @@ def fit_cards(block: Cards, *, most: int, characters: float = math.inf) -> Fitte
     return FittedCards(groups, printable(caption))
 
 
-def fit_cards_on_page(block: Cards, document: Document) -> FittedCards:
-    return fit_cards(block, most=PAGE_ROWS, characters=characters_on_page(document))
+def fit_cards_on_page(block: Cards, document: Document, detail: Detail = _FULL) -> FittedCards:
+    return fit_cards(block, most=PAGE_ROWS, characters=characters_on_page(document), detail=detail)
 
 
 def without_middle(passages: Sequence[Passage], most: int) -> list[Passage]:
@@ -84,23 +110,30 @@ def _texts(card: Card) -> list[str]:
     ]
 
 
-def _cut(card: Card) -> Card:
+def _cut(card: Card, detail: Detail) -> Card:
     def name(text: str) -> str:
         return shorten(" ".join(printable(text).split()), _LONGEST_NAME)
 
     def prose(text: str) -> str:
-        return printable(shorten(str(text).strip(), _LONGEST_TEXT))
+        return printable(_both_ends(str(text).strip(), detail.characters))
 
-    def parts(passages: Sequence[Passage]) -> list[Passage]:
+    def parts(passages: Sequence[Passage], most: int) -> list[Passage]:
         return [
             replace(passage, label=name(passage.label), text=prose(passage.text))
-            for passage in without_middle(passages, _MOST_PASSAGES)
+            for passage in without_middle(passages, most)
             if passage.text.strip()
         ]
 
     opinions = [
-        Opinion(name(opinion.who), name(opinion.verdict), prose(opinion.reason))
+        Opinion(name(opinion.who), name(opinion.verdict), prose(opinion.reason), opinion.tone)
         for opinion in card.opinions[:_MOST_OPINIONS]
     ]
     link = Link(name(card.link.text), address(card.link))
-    return Card(link, parts(card.passages), opinions, parts(card.earlier))
+    earlier = parts(card.earlier, detail.earlier_messages)
+    return Card(link, parts(card.passages, detail.messages), opinions, earlier)
+
+
+def _both_ends(text: str, limit: int) -> str:
+    """Cut out the middle, since a reply often ends with its answer and a reason with its point."""
+    half = (limit - 3) // 2
+    return text if len(text) <= limit else f"{text[:half]} … {text[-half:]}"

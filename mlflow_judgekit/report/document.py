@@ -23,6 +23,8 @@ class KeyFigure:
     label: str
     value: str
     detail: str = ""
+    # What the value was, in a report on a change.
+    before: str = ""
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ class Opinion:
     who: str
     verdict: str
     reason: str = ""
+    # Whether the verdict calls the reply good or bad.
+    tone: Tone = "neutral"
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,8 @@ class Card:
 class CardGroup:
     cards: Sequence[Card]
     title: str = ""
+    # It holds the cards that belong to no other group.
+    is_rest: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,7 @@
 """Documents as HTML. Charts are inline SVG, so the reader's browser supplies the fonts."""
 
-import re
-from collections.abc import Iterator
 from functools import cache, partial
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 import jinja2
@@ -11,14 +9,13 @@ from rich.cells import cell_len
 
 from mlflow_judgekit.core.language import current_language
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.report import cards, figures, phrases, text
-from mlflow_judgekit.report.document import Diff, Document, Link
+from mlflow_judgekit.report.document import Diff, Document, Link, Note
 
 # Every page says this near its start, so that it can be told from a file of the user's.
 SIGNATURE = '<meta name="generator" content="mlflow-judgekit">'
-# A text that is wider or has more lines is folded.
-_LONG_TEXT_CELLS, _LONG_TEXT_LINES = 520, 7
+# About how wide a line of a card or of a table's cell is.
+_LINE_CELLS = 60
 
 
 def to_html(document: Document) -> str:
@@ -38,6 +35,7 @@ def _render(document: Document, *, page: bool) -> str:
         .render(
             document=document,
             page=page,
+            footer_place=_footer_place(document),
             fit=partial(text.fit_on_page, document=document),
             fit_cards=partial(cards.fit_cards_on_page, document=document),
         )
@@ -45,22 +43,23 @@ def _render(document: Document, *, page: bool) -> str:
     return text.printable(html)
 
 
-def _is_long(passage: str) -> bool:
-    return cell_len(passage) > _LONG_TEXT_CELLS or passage.count("\n") >= _LONG_TEXT_LINES
+def _is_long(passage: str, lines: int) -> bool:
+    """Say whether folding a text to that many lines is likely to hide a good part of it."""
+    return cell_len(passage) > _LINE_CELLS * (lines + 2) or passage.count("\n") >= lines + 2
 
 
-def _around_steps(sentence: str) -> list[str]:
-    """Split a message into words and the steps to type, in turn. Users' backticks stay text."""
-    steps = "|".join(re.escape(step) for step in _steps_in(sentence))
-    return re.split(f"`({steps})`", str(sentence)) if steps else [sentence]
+def _is_too_wide_for_phone(table: text.FittedTable) -> bool:
+    """Say whether each row must become a list. A grid of figures is better left to scroll."""
+    has_prose = any(cell_len(cell.text) > _LINE_CELLS / 2 for row in table.rows for cell in row)
+    has_words = not all(table.numeric[1:])
+    return len(table.columns) > 3 and (has_prose or has_words)
 
 
-def _steps_in(value: object) -> Iterator[Step]:
-    if isinstance(value, Step):
-        yield value
-    elif isinstance(value, Message):
-        for part in value.values.values():
-            yield from _steps_in(part)
+def _footer_place(document: Document) -> int | None:
+    """Return the place of the first of the closing notes, if they hold the links to MLflow."""
+    notes = list(takewhile(lambda block: isinstance(block, Note), reversed(document.blocks)))
+    has_link = any(isinstance(note, Note) and note.link for note in notes)
+    return len(document.blocks) - len(notes) if has_link else None
 
 
 def _diff_runs(diff: Diff) -> list[tuple[str, list[str]]]:
@@ -84,16 +83,17 @@ def _environment() -> jinja2.Environment:
         "kind": lambda block: type(block).__name__,
         "Link": Link,
         "address": text.address,
-        "around_steps": _around_steps,
+        "around_steps": text.around_steps,
+        "steps_in": text.steps_in,
         "diff_runs": _diff_runs,
         "is_long": _is_long,
+        "is_too_wide_for_phone": _is_too_wide_for_phone,
         "signature": SIGNATURE,
         "figures": figures,
         "language": current_language,
         "phrases": phrases,
         "clip": text.clip,
         "width": cell_len,
-        "widest": lambda labels: max((cell_len(str(x)) for x in labels), default=0),
     }
     environment.globals.update(helpers)
     return environment

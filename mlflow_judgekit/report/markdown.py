@@ -1,11 +1,12 @@
 """Documents as Markdown, for MLflow's artifact viewer, run descriptions and pull requests."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
+from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.report import phrases
-from mlflow_judgekit.report.cards import FittedCards, fit_cards_on_page
+from mlflow_judgekit.report.cards import UNFOLDED, FittedCards, fit_cards_on_page
 from mlflow_judgekit.report.document import (
     Block,
     Card,
@@ -23,9 +24,12 @@ from mlflow_judgekit.report.text import (
     DASH,
     FittedTable,
     address,
+    around_steps,
+    clip,
     diff_lines,
     fit_on_page,
     printable,
+    steps_in,
 )
 
 # Entities where some renderer, such as the one for MLflow's run descriptions, ignores a backslash.
@@ -57,7 +61,7 @@ def _block(block: Block, document: Document) -> str:
     if isinstance(block, Code):
         body = _fenced(printable(block.text), "text")
     elif isinstance(block, Cards):
-        body = _cards(fit_cards_on_page(block, document))
+        body = _cards(fit_cards_on_page(block, document, UNFOLDED))
     elif isinstance(block, Diff):
         body = _fenced("\n".join(f"{sign} {line}" for sign, line in diff_lines(block)), "diff")
     else:
@@ -66,22 +70,27 @@ def _block(block: Block, document: Document) -> str:
 
 
 def _cards(shown: FittedCards) -> str:
-    parts = []
+    overview = "\n".join(f"- {_paragraph(clip(group.title, 200))}" for group in shown.overview)
+    parts = [_paragraph(shown.caption), overview]
     for group in shown.groups:
         parts += [f"### {_inline(group.title)}"] if group.title else []
         parts += map(_card, group.cards)
-    return "\n\n".join([*parts, _paragraph(shown.caption)]).rstrip()
+    return "\n\n".join(filter(None, parts))
 
 
 def _card(card: Card) -> str:
     fields = [
-        (part.label, _link(Link(part.text, part.url))) for part in (*card.earlier, *card.passages)
+        (part.label, _link(Link(part.text, part.url)) if part.url else _paragraph(part.text))
+        for part in (*card.earlier, *card.passages)
     ]
     fields += [
-        (one.who, " – ".join(map(_inline, filter(None, (one.verdict, one.reason)))))
+        (one.who, " – ".join(map(_paragraph, filter(None, (one.verdict, one.reason)))))
         for one in card.opinions
     ]
-    items = (f"- **{_inline(label)}:** {text}" for label, text in fields if text)
+    # The further lines of an item are indented, so that they stay in it.
+    items = (
+        f"- **{_inline(name)}:** {text}".replace("\n", "\n  ") for name, text in fields if text
+    )
     return "\n".join([f"#### {_link(card.link) or DASH}", "", *items])
 
 
@@ -89,13 +98,15 @@ def _table(table: FittedTable) -> str:
     def row(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
+    # Renderers differ on a bar inside code in a cell, so such a step stays text.
+    steps = [step for step in table.steps if "|" not in step]
     lines = [
         row(map(_inline, table.columns)),
         row("--:" if numeric else "---" for numeric in table.numeric),
-        *(row(map(_link, cells)) for cells in table.rows),
+        *(row(_link(cell, steps) for cell in cells) for cells in table.rows),
     ]
     body = "\n".join(lines) if table.rows else _inline(phrases.EMPTY_TABLE)
-    return f"{body}\n\n{_paragraph(table.caption)}".rstrip()
+    return f"{body}\n\n{_paragraph(table.caption, table.steps)}".rstrip()
 
 
 def _fenced(text: str, language: str) -> str:
@@ -103,15 +114,22 @@ def _fenced(text: str, language: str) -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def _link(link: Link) -> str:
+def _link(link: Link, steps: Sequence[Step] = ()) -> str:
     url = address(link)
-    text = _inline(link.text)
+    text = _with_steps(link.text, steps)
     return f"[{text}]({quote(url, safe=':/#?&=%@+,')})" if url else text
 
 
-def _paragraph(text: str) -> str:
-    lines = (_inline(line.strip()) for line in printable(text).split("\n") if line.strip())
-    return "  \n".join(_BLOCK_START.sub(r"\1\\\2", line) for line in lines)
+def _paragraph(text: str, steps: Sequence[Step] = ()) -> str:
+    lines = filter(None, map(str.strip, printable(text).split("\n")))
+    escaped = (_with_steps(line, steps or steps_in(text)) for line in lines)
+    return "  \n".join(_BLOCK_START.sub(r"\1\\\2", line) for line in escaped)
+
+
+def _with_steps(line: str, steps: Sequence[Step]) -> str:
+    """Escape a line, and set the steps in it as code. A step that holds code of its own is text."""
+    parts = around_steps(line, [step for step in steps if "`" not in step and step.isprintable()])
+    return "".join(f"`{part}`" if place % 2 else _inline(part) for place, part in enumerate(parts))
 
 
 def _inline(text: str) -> str:

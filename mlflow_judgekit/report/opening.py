@@ -1,4 +1,4 @@
-"""What a report on one judge opens with: whether to rely on it, and its mistakes in replies."""
+"""What a report opens with: whether to rely on a judge, and its mistakes in replies."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from mlflow_judgekit.core.scale import FAIL, PASS
 from mlflow_judgekit.report.document import Headline, KeyFigure
 from mlflow_judgekit.report.figures import rounded, span
 from mlflow_judgekit.report.text import DASH, Numeric
-from mlflow_judgekit.stats import Agreement
+from mlflow_judgekit.stats import Agreement, Comparison
 
 _ANSWERS = {
     "good": Message("Can we rely on this judge? Yes."),
@@ -21,6 +21,21 @@ def with_answer(headline: Headline, figures: Agreement | None) -> Headline:
     """Add the answer that the tone stands for. `figures` are those that the headline rests on."""
     keys = _key_figures(figures) if figures and figures.agreement is not None else []
     return replace(headline, answer=_ANSWERS[headline.tone], key_figures=keys)
+
+
+def with_change(headline: Headline, comparison: Comparison, basis: str = "") -> Headline:
+    """Add the candidate's figures, each after the baseline's. `basis` says what they rest on."""
+    sides = comparison.baseline, comparison.candidate
+    # A decision on drawn disagreements rests on other traces than these figures do.
+    if comparison.n != comparison.baseline.n or any(side.agreement is None for side in sides):
+        return headline
+    before = {key.label: key.value for key in _key_figures(comparison.baseline)}
+    keys = [
+        replace(key, before=before[key.label], detail=joined(basis, key.detail, separator="\n"))
+        for key in _key_figures(comparison.candidate)
+        if key.label in before
+    ]
+    return replace(headline, key_figures=keys)
 
 
 def mistakes(figures: Agreement) -> dict[Message, LabelCount]:

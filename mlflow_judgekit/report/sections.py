@@ -217,8 +217,11 @@ def comparison_blocks(
         for key, title in shares.items()
         if any(side[key] for _, side in sides)
     ]
+    # Without this, the mistakes would not seem to add up with the traces fixed and broken.
+    ties = Message("A tie between runs counts as a mistake here, but never as fixed or broken.")
+    has_tie = any(outcome.tie for _, side in sides for outcome in side.outcomes)
     blocks: list[Block] = [
-        Table("", ("", baseline_name, candidate_name), table, gist=gist),
+        Table("", ("", baseline_name, candidate_name), table, ties if has_tie else "", gist=gist),
         IntervalFigure(_AGREEMENT_TITLE, axis, rows),
     ]
     if comparison.kappa_delta is not None and comparison.p_value is not None:

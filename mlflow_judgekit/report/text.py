@@ -4,10 +4,12 @@ import difflib
 import math
 import numbers
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from mlflow_judgekit.core.message import Message, joined
+from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.report import phrases
 from mlflow_judgekit.report.document import Cards, Cell, Diff, Document, Link, Table
 
@@ -39,6 +41,19 @@ def printable(text: object) -> str:
 def address(link: Link) -> str | None:
     """Return the link's address if it is a web page's."""
     return link.url if link.url and _WEB_ADDRESS.match(link.url) else None
+
+
+def steps_in(*values: object) -> list[Step]:
+    """Return the steps to type that these messages advise."""
+    steps = [value for value in values if isinstance(value, Step)]
+    messages = (value for value in values if isinstance(value, Message))
+    return steps + [step for message in messages for step in steps_in(*message.values.values())]
+
+
+def around_steps(sentence: str, steps: Sequence[Step]) -> list[str]:
+    """Split a sentence into words and steps, in turn. Users' backticks stay text."""
+    any_step = "|".join(map(re.escape, steps))
+    return re.split(f"`({any_step})`", str(sentence)) if steps else [str(sentence)]
 
 
 def number(value: float | None) -> Numeric:
@@ -100,6 +115,8 @@ class FittedTable:
     numeric: list[bool]
     rows: list[list[Link]]
     caption: str
+    # The steps to type that stand in its cells or its caption.
+    steps: list[Step]
 
 
 def fit(table: Table, *, rows: int, cell: int, characters: float = math.inf) -> FittedTable:
@@ -130,7 +147,8 @@ def fit(table: Table, *, rows: int, cell: int, characters: float = math.inf) -> 
         cuts.append(table.whole)
     caption = printable(joined(table.caption, *cuts))
     numeric = [_is_numeric(table, index, len(shown)) for index in range(len(columns))]
-    return FittedTable(columns, numeric, shown, caption)
+    steps = steps_in(table.caption, table.whole, *chain(*table.rows[: len(shown)]))
+    return FittedTable(columns, numeric, shown, caption, list(dict.fromkeys(steps)))
 
 
 def fit_on_page(table: Table, document: Document) -> FittedTable:

@@ -5,9 +5,19 @@ from collections.abc import Sequence
 from mlflow_judgekit.core import chat
 from mlflow_judgekit.core.case import Label
 from mlflow_judgekit.core.message import Message, joined, plural
+from mlflow_judgekit.core.scale import FAIL, PASS, Value
 from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report import sections
-from mlflow_judgekit.report.document import Block, Card, CardGroup, Cards, Link, Opinion, Passage
+from mlflow_judgekit.report.document import (
+    Block,
+    Card,
+    CardGroup,
+    Cards,
+    Link,
+    Opinion,
+    Passage,
+    Tone,
+)
 from mlflow_judgekit.study.listing import JudgedCase, ListedCase, Theme, themes_among
 
 PEOPLE, JUDGE = Message("People"), Message("Judge")
@@ -38,9 +48,16 @@ def _spoken(messages: Sequence[dict[str, str]]) -> list[Passage]:
 
 
 def judged_card(case: JudgedCase, *further: Opinion) -> Card:
-    people = Opinion(PEOPLE, shown_word(str(case.human)), case.human_reason)
-    judge = Opinion(JUDGE, sections.votes(case.votes), case.judge_reason)
-    return case_card(case, people, judge, *further)
+    judge = Opinion(JUDGE, sections.votes(case.votes), case.judge_reason, tone_of(case.judge))
+    return case_card(case, people_opinion(case.human, case.human_reason), judge, *further)
+
+
+def people_opinion(label: Value, reason: str) -> Opinion:
+    return Opinion(PEOPLE, shown_word(str(label)), reason, tone_of(label))
+
+
+def tone_of(verdict: Value | None) -> Tone:
+    return "good" if verdict == PASS else "bad" if verdict == FAIL else "neutral"
 
 
 def label_opinions(labels: Sequence[Label]) -> list[Opinion]:
@@ -91,7 +108,7 @@ def disagreement_cards(
     caption = joined(_HOW_GROUPED if groups else None, learned_from_caption(cases))
     if cards:
         others = plural("{n:,} other case", "{n:,} other cases", n=len(cards))
-        groups.append(CardGroup(list(cards.values()), others if groups else ""))
+        groups.append(CardGroup(list(cards.values()), others if groups else "", is_rest=True))
     return [Cards(title, groups, caption, whole, minor)] if cases else []
 
 

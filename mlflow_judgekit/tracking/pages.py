@@ -12,7 +12,9 @@ from mlflow_judgekit.tracking import links
 
 # The size of a tag that every store accepts.
 _MAX_DESCRIPTION_BYTES = 5000
-_NO_LINKS = Note(Message("MLflow's viewer disables links on this page. They work in report.md."))
+_NO_LINKS = Note(
+    Message("MLflow's viewer disables links on this page. They work in report.md."), minor=True
+)
 
 
 def report_files(document: Document, experiment_id: str, run_id: str) -> dict[str, str]:

@@ -36,10 +36,11 @@ def holding(text):
     return d.Document(
         text,
         [
-            d.Headline(text, "good", text, text, text, [d.KeyFigure(text, text, text)]),
+            d.Headline(text, "good", text, text, text, [d.KeyFigure(*[text] * 4)]),
             d.Cards(text, [d.CardGroup([card], text)] * 3, text),
             d.Note(text, d.Link(text, "http://127.0.0.1/#/a")),
             d.Table(text, [text, "b"], [[text, d.Link(text, None)]], text),
+            d.Table("", [text] * 4, [[f"{text}{'long ' * 90}"] * 4]),
             d.Code(text, text),
             d.Diff(text, "same", f"same\nnew {text}"),
             d.IntervalFigure(text, text, [d.Interval(text, 0.5, 0.2, 0.7)], [(text, 0.9)]),
@@ -109,6 +110,13 @@ def test_only_our_own_steps_are_set_as_code():
     advice = Message("Read {reply}, then run {align}.", reply="`<b>`", align=Step("align <x>"))
     page = to_html(d.Document("", [d.Headline("", next_step=joined("First.", advice))]))
     assert 'Read `&lt;b&gt;`, then run <span class="jk-step">align &lt;x&gt;</span>.' in page
+
+
+def test_a_step_is_code_wherever_it_stands():
+    advice = Message("Read {reply}, then run {align}.", reply="`x`", align=Step("align <a_*>"))
+    document = d.Document("", [d.Note(advice), d.Table("", ["a"], [[advice]], advice)])
+    assert to_html(document).count('`x`, then run <span class="jk-step">align &lt;a_*&gt;<') == 3
+    assert to_markdown(document).count("&#96;x&#96;, then run `align <a_*>`.") == 3
 
 
 def test_a_word_between_colons_is_no_emoji():

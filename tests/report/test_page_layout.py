@@ -11,6 +11,8 @@ pytestmark = pytest.mark.browser
 HOST = "<div id=host><a href=#>Host</a><details><summary>More</summary></details><svg></svg></div>"
 HOST_STYLES = """[document.body, ...document.querySelectorAll("#host *")].map(element =>
     ["color", "font", "cursor", "minWidth"].map(name => getComputedStyle(element)[name]))"""
+RIGHT_EDGE = """Math.max(...[...document.querySelectorAll("td, svg, .jk-big, .jk-chart div")]
+    .map(element => element.getBoundingClientRect().right))"""
 
 
 def report(unit):
@@ -46,6 +48,9 @@ def test_nothing_overflows_both_reasons_show_and_the_host_keeps_its_style():
                         box = card.get_by_text(reason).bounding_box()
                         assert 0 <= box["x"] <= box["x"] + box["width"] <= width
                         assert box["y"] + box["height"] - top < (400 if width > 600 else 1000)
+                # No figure, table cell or bar is out of sight beside the page.
+                if width == 360:
+                    assert page.evaluate(RIGHT_EDGE) <= width
 
         page.set_content(HOST)
         alone = page.evaluate(HOST_STYLES)

@@ -32,7 +32,8 @@ def alone(block):
 
 
 def svg(figure):
-    return ElementTree.fromstring(re.search("<svg.*</svg>", to_html(alone(figure)), re.S)[0])
+    drawings = re.findall("<svg.*?</svg>", to_html(alone(figure)), re.S)
+    return ElementTree.fromstring(f"<all>{''.join(drawings)}</all>")
 
 
 @pytest.mark.parametrize("character", ["返", "&", "😀", '"'])
@@ -85,7 +86,9 @@ def test_the_page_needs_nothing_else_and_the_fragment_styles_only_itself():
     assert not re.search(r"<script|<link|src=|url\(|@import", to_html(document))
     fragment = to_fragment(document)
     assert "<body" not in fragment
-    css = re.sub(r"/\*.*?\*/", "", re.search("<style>(.*)</style>", fragment, re.S)[1])
+    css = re.sub(
+        r"/\*.*?\*/|@media [^{]+\{", "", re.search("<style>(.*)</style>", fragment, re.S)[1]
+    )
     selectors = [s.strip() for rule in re.findall(r"([^{}]+)\{", css) for s in rule.split(",")]
     assert all(selector.startswith(".judgekit") for selector in selectors)
     # An opaque background would hide the host's text colour in one theme or the other.
@@ -96,13 +99,32 @@ def test_marks_stand_where_the_axis_says():
     row = d.Interval("返金 $5 and $6", 0.6, 0.2, 0.8, [0.4, 0.8])
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        chart = svg(d.IntervalFigure("F", "kappa", [row], [("People", 1.0)]))
+        figure = d.IntervalFigure("F", "kappa", [row], [("People", 1.0)])
+        chart = svg(figure)
     ticks = {text.text: text.get("x") for text in chart.iter("text")}
     assert [c.get("cx") for c in chart.iter("circle")] == [ticks[t] for t in ("0.4", "0.8", "0.6")]
-    paths = {path.get("class"): path.get("d") for path in chart.iter("path")}
-    assert re.match(f"M{ticks['0.2']} .*H{ticks['0.8']}m", paths["jk-range"])
-    assert paths["jk-reference"].startswith(f"M{ticks['1']} ")
-    assert "返金 $5 and $6" in "".join(chart.itertext())
+    lines = {(line.get("class"), line.get("x1"), line.get("x2")) for line in chart.iter("line")}
+    assert ("jk-range", ticks["0.2"], ticks["0.8"]) in lines
+    assert ("jk-reference", ticks["1"], ticks["1"]) in lines
+    assert all(text in to_html(alone(figure)) for text in ("返金 $5 and $6", "People: 1.00"))
+
+
+@pytest.mark.parametrize("render", RENDERERS)
+def test_a_long_reply_keeps_both_its_ends(render):
+    reply = d.Passage("Reply", f"Hello. {'Well. ' * 900}Goodbye.")
+    card = d.Card(d.Link("c1", None), [reply], [])
+    text = render(alone(d.Cards("Cases", [d.CardGroup([card])])))
+    assert all(part in text for part in ("Hello.", "Goodbye.", "Long text is cut"))
+
+
+def test_markdown_lists_the_themes_first_and_keeps_a_long_chat_short():
+    chat = [d.Passage("User", "Well. " * 100)] * 30
+    card = d.Card(d.Link("c1", None), chat[:1], [d.Opinion("Judge", "pass", "One.\nTwo.")], chat)
+    groups = [d.CardGroup([card], title) for title in "ABC"]
+    text = to_markdown(alone(d.Cards("Cases", groups)))
+    assert "- A\n- B\n- C\n\n### A" in text
+    assert "28 more messages" in text
+    assert "- **Judge:** pass – One.  \n  Two." in text
 
 
 figures = st.none() | st.floats(-1e6, 1e6) | st.just(float("nan"))

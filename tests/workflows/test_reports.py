@@ -25,8 +25,8 @@ def test_a_disagreement_has_both_reasons_and_every_vote():
     (card,) = find(evaluation, Cards, "Where the judge and people differ").groups[0].cards
     assert [passage.text for passage in card.passages] == ["Hello?", "<fail> <wrong> 4"]
     assert list(card.opinions) == [
-        Opinion("People", "pass", "So."),
-        Opinion("Judge", "fail 3/3", "Scripted."),
+        Opinion("People", "pass", "So.", "good"),
+        Opinion("Judge", "fail 3/3", "Scripted.", "bad"),
     ]
     stored = {file.path for file in mlflow.artifacts.list_artifacts(run_id=evaluation.run_id)}
     assert {"report.html", "report.md", "disagreements.csv", "verdicts.csv"} <= stored
@@ -94,5 +94,10 @@ def test_a_comparison_lists_what_broke_and_the_prompts_diff():
     comparison = jk.compare(graded.judge(), graded.judge("Slip."), labels, repeats=1)
     (card,) = find(comparison, Cards, "Broken").groups[0].cards
     assert (card.link.text, card.opinions[1].verdict) == ("c4", "pass → fail")
+    assert [(key.before, key.value) for key in comparison.document().blocks[0].key_figures] == [
+        ("0 of 2", "0 of 2"),
+        ("0 of 3", "1 of 3"),
+        ("1.00", "0.62"),
+    ]
     assert "Slip." in find(comparison, Diff).after
     assert "+ - Slip." in comparison.to_markdown()

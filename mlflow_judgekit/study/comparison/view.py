@@ -15,6 +15,7 @@ from mlflow_judgekit.report.document import (
 )
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
+from mlflow_judgekit.report.opening import with_change
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.blocks import basis_note, judge_links
@@ -25,7 +26,7 @@ from mlflow_judgekit.study.comparison.result import Change, JudgeComparison
 @view.register
 def comparison_document(result: JudgeComparison) -> Document:
     before, after = result.baseline_judge, result.candidate_judge
-    blocks: list[Block] = [_headline(result)]
+    blocks: list[Block] = [with_change(_headline(result), result)]
     if result.n:
         blocks += [*basis_note(result.basis), *_draw_notes(result)]
     if result.baseline.n:
@@ -89,6 +90,6 @@ def _change_cards(result: JudgeComparison) -> list[Block]:
 
 def _card(change: Change) -> Card:
     before, after = (Message("a tie") if v is None else v for v in (change.before, change.after))
-    people = Opinion(cards.PEOPLE, shown_word(str(change.human)), change.human_reason)
-    judge = Opinion(cards.JUDGE, f"{shown_word(before)} → {shown_word(after)}", change.after_reason)
-    return cards.case_card(change, people, judge)
+    verdicts = f"{shown_word(before)} → {shown_word(after)}"
+    judge = Opinion(cards.JUDGE, verdicts, change.after_reason, cards.tone_of(change.after))
+    return cards.case_card(change, cards.people_opinion(change.human, change.human_reason), judge)

@@ -16,6 +16,7 @@ from mlflow_judgekit.report.document import (
 )
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
+from mlflow_judgekit.report.opening import with_change
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.blocks import basis_note, run_link
@@ -38,7 +39,10 @@ _ONLY_CHOOSING = Message(
 @view.register
 def _document(result: Alignment) -> Document:
     before = result.baseline
-    blocks: list[Block] = [_headline(result), *_further_steps(result)]
+    headline = _headline(result)
+    if result.diff and result.recommendation != "keep":
+        headline = with_change(headline, result.comparison, Message("In the held-out test"))
+    blocks: list[Block] = [headline, *_further_steps(result)]
     if result.consensus.needs_settling:
         rule = how_to_rule(result.steps.on_labels)
         blocks = [settle_first(_headline(result), result.consensus, rule)]
