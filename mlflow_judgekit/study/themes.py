@@ -114,7 +114,7 @@ def _shared_subjects(texts: Sequence[str], background: Sequence[str]) -> NDArray
 
 
 def _subject_words(text: str) -> list[str]:
-    words = []
+    words: list[str] = []
     for dense, word in _RUN.findall(_GENERAL_WORDS.sub(" ", text)):
         words += _ngrams(dense) if dense else [word.removesuffix("s")[:_STEM_LETTERS]]
     return words
