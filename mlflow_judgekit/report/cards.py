@@ -15,7 +15,7 @@ _LONGEST_TITLE = 240
 _MOST_OPINIONS = 30
 # About how many characters of text would take as many bytes as the HTML around a passage.
 _MARKUP_PER_PART = 60
-# An overview lists this many groups, and the cards that are in none.
+# An overview lists this many groups, and then one line for all the other cards.
 _MOST_IN_OVERVIEW = 8
 
 
@@ -48,12 +48,17 @@ class FittedCards:
 
     groups: list[FittedGroup]
     caption: str
+    # How many cards there are, shown or not.
+    total: int
 
     @property
     def overview(self) -> list[FittedGroup]:
         """The groups to list before any card. One or two can be seen without a list."""
-        groups = enumerate(self.groups if len(self.groups) > 2 else ())
-        return [group for place, group in groups if place < _MOST_IN_OVERVIEW or group.is_rest]
+        if len(self.groups) <= _MOST_IN_OVERVIEW + 1:
+            return self.groups if len(self.groups) > 2 else []
+        listed = self.groups[:_MOST_IN_OVERVIEW]
+        others = self.total - sum(group.size for group in listed)
+        return [*listed, FittedGroup(str(phrases.more_cases(others)), others, [], is_rest=True)]
 
 
 def fit_cards(
@@ -81,7 +86,7 @@ def fit_cards(
     cuts = [phrases.showing_cases(shown, total)] if shown < total else []
     cuts += [phrases.TEXT_IS_CUT] if is_cut else []
     caption = joined(block.caption, *cuts, block.whole if cuts else None)
-    return FittedCards(groups, printable(caption))
+    return FittedCards(groups, printable(caption), total)
 
 
 def fit_cards_on_page(block: Cards, document: Document, detail: Detail = _FULL) -> FittedCards:

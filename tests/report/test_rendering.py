@@ -117,6 +117,12 @@ def test_a_long_reply_keeps_both_its_ends(render):
     assert all(part in text for part in ("Hello.", "Goodbye.", "Long text is cut"))
 
 
+@pytest.mark.parametrize("render", [to_html, to_markdown])
+def test_the_list_of_themes_adds_up_to_all_the_cases(render):
+    groups = [d.CardGroup([d.Card(d.Link("c", None), [], [])] * 3, "3 cases")] * 250
+    assert f"{750 - 8 * 3} more cases" in render(alone(d.Cards("Cases", groups)))
+
+
 def test_markdown_lists_the_themes_first_and_keeps_a_long_chat_short():
     chat = [d.Passage("User", "Well. " * 100)] * 30
     card = d.Card(d.Link("c1", None), chat[:1], [d.Opinion("Judge", "pass", "One.\nTwo.")], chat)
