@@ -69,4 +69,8 @@ def _grow(slot: Slot, is_full: Callable[[], bool], share: int) -> None:
         # A whole block needs no line to say that it was cut, so it may fit where a part does not.
         elif size < slot.sizes[-1] - 2:
             break
+    if fitted is None and isinstance(slot.block, Cards) and len(slot.block.groups) > 1:
+        # Where not even one card fits, the themes alone still say what the prompt lacks.
+        slot.size = 0
+        fitted = None if is_full() else 0
     slot.size = fitted

@@ -159,7 +159,7 @@ def _cards(block: Cards, width: int, size: int | None) -> Iterator[RenderableTyp
     is_whole = size is None
     shown = fit_cards(
         block if is_whole else replace(block, whole=""),
-        most=size or PAGE_ROWS,
+        most=PAGE_ROWS if size is None else size,
         characters=2 * _CHARACTERS,
     )
     for place, group in enumerate(shown.groups):

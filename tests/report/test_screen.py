@@ -107,3 +107,12 @@ def test_on_one_screen_each_card_stands_under_its_own_theme():
         pairs += [(theme[-1], word[-1])] if word.startswith("reason-") else []
     assert len(set(pairs)) > 1
     assert all(theme == reason for theme, reason in pairs)
+
+
+def test_the_themes_are_named_where_no_card_fits():
+    card = d.Card(d.Link("c1", None), [d.Passage("Reply", "No.")] * 4, [])
+    cards = d.Cards("Cases", [d.CardGroup([card] * 3, f"3 cases: {name}") for name in "ABCDEF"])
+    screen = to_text(d.Document("", [d.Headline("Line.\n" * 24), cards]), full=False)
+    assert "3 cases: A\n3 cases: B" in screen
+    assert "c1" not in screen
+    assert len(screen.split("\n")) <= 35
