@@ -119,6 +119,27 @@ def test_of_reasons_that_say_the_same_one_is_kept(mistakes):
     assert len(search(world, world.cases, PASS_FAIL, write=write).kept) == 1
 
 
+def test_a_reason_that_misses_its_own_case_is_tried_on_no_other():
+    asked_about = set()
+
+    class Watched(Paraphrased):
+        def steady_verdict(self, key, guidelines):
+            if "It is rude." in guidelines:
+                asked_about.add(key)
+            return super().steady_verdict(key, guidelines)
+
+    def draw(rng, number):
+        return sim.Truth("fail", "pass", "card") if number < 4 else sim.Truth("pass", "pass")
+
+    def reason(lesson):
+        return "It is rude." if lesson.case.id == "0" else f"It asks for card {lesson.case.id}."
+
+    world = Watched(draw, 0, n=20, noise=0)
+    found = search(world, world.cases, PASS_FAIL, write=partial(reason_drafts, reason, 20))
+    assert asked_about == {"0"}
+    assert sorted(found.changes()[0]) == ["0", "1", "2", "3"]
+
+
 def test_row_order_changes_nothing():
     first, second = sim.World(sim.mixed, 3), sim.World(sim.mixed, 3)
     second.cases.reverse()

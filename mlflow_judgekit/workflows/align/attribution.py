@@ -36,13 +36,13 @@ class Attribution:
 
     def baseline(self) -> None:
         """Find each case's verdict with no guideline."""
-        said = self._ask({case.id: NO_GUIDELINES for case in self._trials.cases})
+        said = self.ask({case.id: NO_GUIDELINES for case in self._trials.cases})
         for key, value in said.items():
             self.effects.record(key, NO_GUIDELINES, value)
 
     def check(self, plan: Mapping[str, Guidelines]) -> None:
         """Judge each case, by id, with its guidelines, and explain every unexpected verdict."""
-        said = self._ask(plan)
+        said = self.ask(plan)
         surprises = [
             case
             for case in self._trials.cases
@@ -58,7 +58,7 @@ class Attribution:
             )
             size *= 2
 
-    def _ask(self, plan: Mapping[str, Guidelines]) -> dict[str, Value | None]:
+    def ask(self, plan: Mapping[str, Guidelines]) -> dict[str, Value | None]:
         """Ask once about each case, and again where the verdict differs from the label."""
         said = {}
 

@@ -102,6 +102,7 @@ class _Search:
         attribution.written_for = {key: c.text for c in candidates for key in c.mistakes}
 
     def run(self, folds: Folds) -> Guidelines:
+        self._drop_reasons_that_miss_their_own_case()
         self._try(self._pool, self._effects.human)
         self._try_each_on_its_own_mistakes()
         self._try_without_the_harmful()
@@ -109,6 +110,22 @@ class _Search:
         for held_out in folds.held_out:
             self._try_without_those_written_from(held_out)
         return self._try_the_choice()
+
+    def _drop_reasons_that_miss_their_own_case(self) -> None:
+        """The judge cannot check such a reason, so what it does to other cases is chance.
+
+        Only the reason's own case decides this, and that case's fold never uses the reason.
+        """
+        plan = {
+            key: frozenset([candidate.text])
+            for candidate in self._candidates
+            if candidate.kind == "reason" and len(candidate.mistakes) == 1
+            for key in candidate.mistakes
+        }
+        # No cause is recorded yet, since it would hide a more general reason that fixes the case.
+        for key, verdict in self._attribution.ask(plan).items():
+            if verdict != self._effects.human[key]:
+                self._pool -= plan[key]
 
     def _try_each_on_its_own_mistakes(self) -> None:
         """Another guideline may have overruled it there, or taken the credit."""
