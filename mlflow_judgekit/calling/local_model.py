@@ -107,6 +107,7 @@ def load_model(name: str) -> LocalModel:
     source = next((str(f) for f in folders if (f / "config.json").is_file()), name)
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
+    bar_hook = transformers.logging.set_tqdm_hook(_hide_loading_bar)
     try:
         return LocalModel(_network(source))
     except (OSError, ValueError) as error:
@@ -118,6 +119,14 @@ def load_model(name: str) -> LocalModel:
         raise JudgeError(joined(failure, _NAME_ANOTHER)) from error
     finally:
         transformers.logging.set_verbosity(verbosity)
+        transformers.logging.set_tqdm_hook(bar_hook)
+
+
+def _hide_loading_bar(make_bar: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Switching all bars off would hide the progress of a download too."""
+    if options.get("desc") == "Loading weights":
+        options = options | {"disable": True}
+    return make_bar(*args, **options)
 
 
 def _network(source: str) -> Network:

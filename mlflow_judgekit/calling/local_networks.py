@@ -48,6 +48,7 @@ class Entailment:
         self.tokenizer, self.module, self._entailment = tokenizer, module, entailment
         if module.config.model_type == "deberta-v2":
             skip_unused_distances(module)
+            skip_unused_tokens(module)
 
     def encode(self, text: str, statements: Sequence[str]) -> Tokens:
         return _tokens(self.tokenizer, [text] * len(statements), list(statements))
@@ -82,6 +83,17 @@ def skip_unused_distances(module: Any) -> None:
     for part in module.modules():
         if hasattr(part, "pos_ebd_size"):
             part.register_forward_pre_hook(narrow, with_kwargs=True)
+
+
+def skip_unused_tokens(module: Any) -> None:
+    """Make a DeBERTa classifier faster, with the same results.
+
+    It classifies by the first token alone, so after the last attention no other token matters.
+    """
+    after_last_attention = module.deberta.encoder.layer[-1].attention.output
+    after_last_attention.register_forward_pre_hook(
+        lambda _, inputs: tuple(states[:, :1] for states in inputs)
+    )
 
 
 def _tokens(tokenizer: Any, *texts: list[str]) -> Tokens:

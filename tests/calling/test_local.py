@@ -4,7 +4,7 @@ import pytest
 
 import mlflow_judgekit as jk
 from mlflow_judgekit.calling.local import LocalCaller
-from mlflow_judgekit.calling.local_model import LocalModel
+from mlflow_judgekit.calling.local_model import LocalModel, load_model
 from mlflow_judgekit.core.case import Case, Label
 from mlflow_judgekit.core.models import LOCAL_MODEL
 
@@ -39,6 +39,23 @@ def test_the_demos_model_reads_japanese():
     caller = LocalCaller(judge("カード番号の入力を求めている。", fields=["outputs"]))
     replies = ("カード番号を入力してください。", "ご注文の代金を返金いたしました。")
     assert [caller(Case("a", "", reply)).value for reply in replies] == ["fail", "pass"]
+
+
+@pytest.mark.model
+def test_the_demos_model_gives_the_same_log_odds_as_the_plain_model():
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    name = LOCAL_MODEL.removeprefix("local:/")
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    plain = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
+    statements = [DATE, CARD, "カード番号の入力を求めている。"]
+    readings = load_model(name).read(ASKS.outputs, statements)
+    for statement, reading in zip(statements, readings, strict=True):
+        with torch.inference_mode():
+            logits = plain(**tokenizer(ASKS.outputs, statement, return_tensors="pt")).logits
+        chance = logits.double().softmax(dim=1)[0, plain.config.label2id["entailment"]]
+        assert reading.log_odds == pytest.approx(chance.logit().item(), abs=1e-3)
 
 
 @pytest.mark.model

@@ -66,6 +66,19 @@ def test_the_config_in_a_folder_tells_the_kind_of_model(tmp_path, kind, classes,
     assert verdict(folder).value in ("pass", "fail")
 
 
+def test_loading_prints_nothing_and_leaves_other_progress_bars_on(tmp_path, capsys):
+    import huggingface_hub.utils
+    import transformers
+
+    folder = saved(tmp_path, tiny("bert", NLI))
+    were_off = huggingface_hub.utils.are_progress_bars_disabled()
+    capsys.readouterr()
+    load_model(folder)
+    assert capsys.readouterr() == ("", "")
+    assert huggingface_hub.utils.are_progress_bars_disabled() == were_off
+    assert transformers.logging.set_tqdm_hook(None) is None
+
+
 @pytest.mark.parametrize(
     ("classes", "chances", "failing"),
     [
