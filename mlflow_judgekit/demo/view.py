@@ -123,7 +123,8 @@ def _guidelines(result: Demo) -> list[Block]:
         return [Headline(Message("3. Alignment found no guideline to try"))]
     kept = sorted((g for g in tried if g.kept), key=lambda g: g.broken - g.fixed)
     # The rejection with most to teach is that of the guideline which did the most harm.
-    rejected = max((g for g in tried if not g.kept), key=lambda g: g.broken, default=None)
+    dropped = (g for g in tried if not g.kept)
+    rejected = max(dropped, key=lambda g: (g.broken, -g.fixed), default=None)
     title = plural(
         "3. Alignment tried {n} guideline from the labels' reasons, and kept {kept}",
         "3. Alignment tried {n} guidelines from the labels' reasons, and kept {kept}",
@@ -132,8 +133,11 @@ def _guidelines(result: Demo) -> list[Block]:
     )
     rows = [_guideline_row(g) for g in [*kept[:_KEPT], *([rejected] if rejected else [])]]
     columns = Message("Guideline"), Message("Fixed"), Message("Broken"), Message("Outcome")
-    why = rejected and Message("Why that one was rejected: {why}", why=rejected.why_dropped)
-    return [Table(title, columns, rows, why or "")]
+    legend = Message("Fixed counts the wrong verdicts that became right, and Broken the reverse.")
+    blocks: list[Block] = [Table(title, columns, rows, legend)]
+    if rejected:
+        blocks.append(Note(Message("Why that one was rejected: {why}", why=rejected.why_dropped)))
+    return blocks
 
 
 def _guideline_row(guideline: Guideline) -> Sequence[Cell]:
@@ -178,7 +182,7 @@ def _how_far_to_trust(result: Demo) -> Message:
         **values,
     )
     limits = Message(
-        "This small model cannot count days or add yen. Try another with {model}.",
+        "This small model cannot count days or do sums. Try another with {model}.",
         model=option("model"),
     )
     return joined(untrusted, limits if is_local(result.alignment.original) else None)

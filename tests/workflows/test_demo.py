@@ -81,7 +81,7 @@ def test_the_story_says_what_happened_whatever_the_outcome(experiment, monkeypat
     assert repr(result) == str(result)
     assert "It missed 31 of 31 real failures, and rejected 0 of 35 good replies" in shown
     assert "The agent asks for the card number. 4 0 Kept" in shown
-    worst = max(result.alignment.guidelines, key=lambda guideline: guideline.broken)
+    worst = max(result.alignment.guidelines, key=lambda g: (g.broken, -g.fixed))
     assert f"{worst.fixed} {worst.broken} Rejected" in shown
     assert worst.why_dropped in shown
     assert "Version 1 20 of 20 0 of 24" in shown

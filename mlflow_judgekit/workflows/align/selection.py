@@ -57,9 +57,9 @@ class Chooser:
             )
         fixed, broken = effects.alone(text)
         if broken and not fixed:
-            return Message("It only breaks traces.")
+            return Message("It fixes no wrong verdict, and turns right ones wrong.")
         if broken and not self._improves(candidate, effects.bare, effects.outcome([text])):
-            return Message("What it fixes does not outweigh what it breaks.")
+            return Message("It fixes too few verdicts to make up for those that it breaks.")
         if set(changes(current, with_it, self._touched)[1]) - set(broken):
             return Message("It breaks traces when it is used with the kept guidelines.")
         if fixed and all(current[key] == self._human[key] for key in fixed):
