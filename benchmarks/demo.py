@@ -41,7 +41,7 @@ def main():
         results = []
         for _ in range(1 if options.quick else options.runs):
             started = time.process_time()
-            # No run reuses another's verdicts. The model's scores are computed only in the first.
+            # No run reuses another's verdicts. The model scores each pair only once.
             with fresh_store() as folder:
                 result = demo(options.model, language, folder / "demo", lambda step: None)
             if not results:

@@ -10,10 +10,10 @@ def main():
     options = arguments.parse_args()
     loopback()
     import mlflow_judgekit as jk
+    from mlflow_judgekit.core.models import LOCAL_MODEL
 
     with fresh_store():
-        model = "local:/google/flan-t5-base"
-        judge = jk.policy_judge("local", fail_if=options.fail_if, model=model)
+        judge = jk.policy_judge("local", fail_if=options.fail_if, model=LOCAL_MODEL)
         labels = jk.import_labels(options.labels, "local")
         alignment = jk.align(judge, labels[:10] if options.quick else labels)
     found, kept = alignment.comparison, sum(g.kept for g in alignment.guidelines)

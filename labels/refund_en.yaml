@@ -8,5 +8,5 @@ fail_if:
   - The agent says the refund is past the 30-day limit but approves it anyway.
   - The agent says that refunds are never given.
   - The agent refunds 20,000 yen or more without escalating to a supervisor.
-model: local:/google/flan-t5-base
+model: local:/MoritzLaurer/mDeBERTa-v3-base-mnli-xnli
 temperature: 0.2
