@@ -38,7 +38,6 @@ class Fields:
         self.needed = FIELDS & {name for part in parts for name in _needed(part)}
         readers = [part for part in parts if "inputs" in _needed(part)]
         self._blank_inputs = bool(readers) and all(map(inputs_optional, readers))
-        self._has_warned = False
         # A judge without inputs or outputs turns into an agent if it is handed a trace.
         self.uses_trace = "trace" in self.needed or any(map(_may_read_trace, parts))
         if self.uses_session:
@@ -57,12 +56,12 @@ class Fields:
             "expectations": dict(case.expectations) if case.expectations else None,
         }
 
-    def warn_of_blank_inputs(self, judge: str, cases: Sequence[Case]) -> None:
-        """Say, once, that a judge which can do without the question will have to."""
-        if not self._blank_inputs or self._has_warned:
+    def warn_of_blank_inputs(self, judge: str, cases: Sequence[Case], warned: set[str]) -> None:
+        """Say, once for each name, that a judge which can do without the question will have to."""
+        if not self._blank_inputs or judge in warned:
             return
         if blank := [case for case in cases if case.inputs is None and not case.turns]:
-            self._has_warned = True
+            warned.add(judge)
             _logger.warning(
                 plural(
                     "The judge {judge!r} reads the question, but {n:,} case ({id}) has none. It "

@@ -98,6 +98,8 @@ class Runner:
         self._sharing: Sharing | None = None
         self._journal: Journal | None = None
         self._known: dict[str, Verdict] = {}
+        # By name, since an alignment asks many variants of one judge.
+        self._warned: set[str] = set()
         self._judges: dict[int, _Judge] = {}
         self._met_needs: set[frozenset[str]] = set()
         self._traces = Traces()
@@ -216,7 +218,7 @@ class Runner:
         for batch in batches:
             judge = self._judge(batch.judge)
             runs = range(batch.first_run, batch.first_run + batch.repeats)
-            judge.fields.warn_of_blank_inputs(batch.judge.name, batch.cases)
+            judge.fields.warn_of_blank_inputs(batch.judge.name, batch.cases, self._warned)
             plan.rows.append([])
             for case in batch.cases:
                 fields = judge.fields.of(case)

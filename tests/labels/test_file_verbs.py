@@ -127,3 +127,6 @@ def test_a_judge_says_when_it_is_shown_no_question(endpoint, caplog):
     rows = [ROW, {"id": "b", "answer": "No.", "label": "fail"}]
     jk.evaluate("tone.yaml", rows, repeats=1)
     assert caplog.text.count("reads the question, but 1 case (b) has none") == 1
+    caplog.clear()
+    jk.align("tone.yaml", rows, guidelines=["Fail a curt reply.", "Fail a rude reply."])
+    assert caplog.text.count("reads the question") == 1
