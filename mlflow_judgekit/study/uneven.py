@@ -21,7 +21,7 @@ def for_uneven_counts(
     figures: stats.Agreement, table: VerdictTable, column: int
 ) -> stats.Agreement:
     """Correct one judge's figures, which were measured on `table.runs(column)`."""
-    if not _is_uneven(table, column):
+    if not is_uneven(table, column):
         return figures
     own = stats.agreement(table.human, _runs_with_gaps(table, column), scale=table.scale)
     figures = _recounted(figures, own, table, column)
@@ -48,7 +48,7 @@ def comparison_for_uneven_counts(
     found: stats.Comparison, table: VerdictTable, column: int
 ) -> stats.Comparison:
     """Correct the counts in a comparison of a column with the first. Its decision stays."""
-    if not (_is_uneven(table, 0) or _is_uneven(table, column)):
+    if not (is_uneven(table, 0) or is_uneven(table, column)):
         return found
     runs = _runs_with_gaps(table, 0), _runs_with_gaps(table, column)
     own = stats.compare(table.human, *runs, scale=table.scale)
@@ -64,7 +64,7 @@ def comparison_for_uneven_counts(
     )
 
 
-def _is_uneven(table: VerdictTable, column: int) -> bool:
+def is_uneven(table: VerdictTable, column: int) -> bool:
     return len({len(table.verdicts(case, column)) for case in table.cases}) > 1
 
 
@@ -76,7 +76,7 @@ def _recounted(
     figures: stats.Agreement, own: stats.Agreement, table: VerdictTable, column: int
 ) -> stats.Agreement:
     """Take all that rests on each trace's majority from `own`, where no verdict is used twice."""
-    if not _is_uneven(table, column):
+    if not is_uneven(table, column):
         return figures
     values = [table.values(case, column) for case in table.cases]
     confusion = {(cell.human, cell.judge): cell.count for cell in figures.confusion}

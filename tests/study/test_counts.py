@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from sklearn.metrics import cohen_kappa_score
@@ -15,6 +16,7 @@ from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.report.document import Cards
 from mlflow_judgekit.study.comparison.run import compare_columns
 from mlflow_judgekit.study.evaluation.result import summarise
+from mlflow_judgekit.study.slices import slices_of
 from mlflow_judgekit.tracking.formats import EvaluationContext
 
 # Each scale with its values. Of two, the first means a failure.
@@ -113,3 +115,13 @@ def test_a_comparison_counts_what_the_verdicts_say(repeats):
     assert comparison.fixed_rows == changed(False, True)
     assert comparison.broken_rows == changed(True, False)
     assert f"fixed {len(comparison.fixed_rows)} trace" in comparison.summary
+
+
+@pytest.mark.parametrize("repeats", REPEATS)
+def test_slices_list_what_the_verdicts_say(repeats):
+    table, human, (votes, _) = drawn(*SCALES["words"], REPEATS[repeats])
+    cases = [replace(case, tags={"team": "abc"[row % 3]}) for row, case in enumerate(table.cases)]
+    slices = slices_of(replace(table.only(0), cases=cases), ["team"])
+    wrong = [row for row, right in enumerate(map(is_right, human, votes)) if right is False]
+    listed = {each.value: sorted(case.row for case in each.disagreements) for each in slices}
+    assert listed == {team: [row for row in wrong if "abc"[row % 3] == team] for team in "abc"}

@@ -25,6 +25,7 @@ from mlflow_judgekit.study.listing import JudgedCase, Theme, judged_cases, theme
 from mlflow_judgekit.study.reviewers import Consensus, consensus_of
 from mlflow_judgekit.study.revisions import on_first_labels
 from mlflow_judgekit.study.second_look import doubtful_rows
+from mlflow_judgekit.study.slices import slices_of
 from mlflow_judgekit.study.steps import as_of_today, steps_from_names
 from mlflow_judgekit.tracking.formats import EvaluationContext, LabelChanges, StoredEvaluation
 from mlflow_judgekit.tracking.links import run_url
@@ -223,12 +224,6 @@ def load_evaluation(run_id: str) -> Evaluation:
 def _as_read_by_format_1(case: Case) -> Case:
     labels = (replace(x, may_be_rewritten=x.value in (PASS, FAIL)) for x in case.labels)
     return replace(case, labels=tuple(labels))
-
-
-def slices_of(table: VerdictTable, by: Sequence[str] | None) -> list[stats.Slice]:
-    tags = [case.tags for case in table.cases]
-    runs = table.runs()
-    return stats.slices(table.human, runs, tags, scale=table.scale, by=by, groups=table.groups)
 
 
 def calibration_of(table: VerdictTable) -> Calibration | None:

@@ -14,9 +14,10 @@ from mlflow_judgekit.core.verdict import Usage
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats.shortfall import shortfalls
 from mlflow_judgekit.study.comparison import compare_judges
-from mlflow_judgekit.study.evaluation.result import calibration_of, slices_of
+from mlflow_judgekit.study.evaluation.result import calibration_of
 from mlflow_judgekit.study.evidence import Evidence
 from mlflow_judgekit.study.job import distinct_labels
+from mlflow_judgekit.study.slices import slices_of
 from mlflow_judgekit.workflows.compare.result import Ranking, Standing
 
 
