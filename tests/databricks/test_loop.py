@@ -86,7 +86,7 @@ def test_without_version_numbers_history_goes_by_digest(workspace):
     evaluation = jk.evaluate(prepare(workspace), repeats=1)
     history = jk.history(NAME)
     assert history.evaluations[0].version is None
-    assert f"evaluation, of {evaluation.judge.digest[:6]}." in str(history)
+    assert f"{evaluation.judge.digest[:6]} was last evaluated" in str(history)
 
 
 def test_a_wrong_token_or_no_experiment_is_one_clear_error(workspace, monkeypatch, judgekit):

@@ -145,7 +145,7 @@ def test_a_gate_must_hold_on_the_present_verdicts_too(scripted):
     scripted.script = script
     gate = jk.gate(candidate, learned, repeats=1, fresh=True)
     assert (gate.status, gate.basis) == ("inconclusive", "cross_fitted")
-    assert "its present ones do not" in gate.summary
+    assert "its present verdicts do not" in gate.summary
 
 
 def test_new_labels_that_contradict_the_held_out_gain_count_against_it(scripted):

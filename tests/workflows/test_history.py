@@ -53,7 +53,7 @@ def test_traces_that_the_judge_learned_from_are_plotted_as_the_gate_counts_them(
     assert [(e.seen, e.unseen_kappa) for e in history.evaluations] == [(20, None), (20, 1)]
     learned, pooled = figure(history).points
     assert (learned.hollow, learned.label) == (True, "learned from")
-    assert (pooled.y, pooled.low, pooled.label) == (gate.kappa, gate.kappa_low, "held out")
+    assert (pooled.y, pooled.low, pooled.label) == (gate.kappa, gate.kappa_low, "unseen traces")
 
 
 def test_hard_traces_and_an_undefined_kappa_are_not_taken_at_face_value():

@@ -39,7 +39,7 @@ def test_a_judge_that_always_prefers_one_place_is_reported(
     result = jk.probe(pairwise(), pairs())
     assert result.moved_by == ["position"]
     assert (result.probes[0].flip_rate, result.probes[0].first_rate) == (1, first_rate)
-    assert "position bias" in result.document().blocks[0].text
+    assert "The first place wins" in result.document().blocks[0].text
 
 
 def test_a_judge_that_follows_the_answer_is_not(experiment, endpoint):
@@ -70,7 +70,7 @@ def test_pairs_whose_verdicts_name_no_place_are_not_cleared(experiment, endpoint
     endpoint.script = lambda call: "ours"
     names = "ours", "theirs"
     result = jk.probe(pairwise(names), pairs(labels=names), only=["position", "padding"])
-    assert "position bias was not tested" in result.document().blocks[0].text
+    assert "not tested whether the order" in result.document().blocks[0].text
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from mlflow_judgekit.report.document import Block, Document, Headline, Note, Tab
 from mlflow_judgekit.report.opening import with_answer
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.steps import NextSteps, where_all_are
+from mlflow_judgekit.study.labels_needed import ToMeasure, labels_needed
 from mlflow_judgekit.study.reviewers import apart_notes, dispute_cards, settle_first
-from mlflow_judgekit.study.trust import when_unsure
 from mlflow_judgekit.workflows.agreement.result import (
     RecordedAgreement,
     RecordedJudge,
@@ -60,7 +60,8 @@ def _next_step(judge: RecordedJudge) -> str:
     steps = NextSteps(labels_name="", are_stored=False, can_align=False)
     headline = sections.conclusion(judge, steps)
     if headline.tone == "unsure" and judge.commonest_share < 1:
-        return when_unsure(judge, steps)
+        needed = labels_needed(ToMeasure.behind(judge))
+        return joined(needed.text, steps.label_more() if needed.count else steps.improve())
     return headline.next_step
 
 
