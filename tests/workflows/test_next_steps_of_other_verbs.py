@@ -10,6 +10,7 @@ import yaml
 from mlflow.genai import make_judge, scorer
 
 import mlflow_judgekit as jk
+from mlflow_judgekit.tracking.links import judge_url
 from tests.support import monitoring, shop
 from tests.support.advice import (  # noqa: F401
     GOOD,
@@ -292,11 +293,15 @@ def test_a_language_that_was_asked_for_carries_over(judgekit, monkeypatch):
     assert "--lang" not in judgekit(*arguments).stdout
 
 
-def test_registering_in_python_prints_the_link_that_the_command_gives(judgekit, capsys):
+def test_registering_in_python_prints_the_link_that_the_command_gives(judgekit, capsys, experiment):
     judge_file("refund.yaml")
     jk.register_judge("refund.yaml")
-    (link,) = re.findall(r"Judge refund v1 in MLflow: (\S+)", capsys.readouterr().err)
-    assert judgekit("judge", "create", "refund.yaml").output.count(link) == 1
+    printed = re.findall(r"Judge refund v1 in MLflow: (\S+)", capsys.readouterr().err)
+    # An older MLflow has no page for a version.
+    link = judge_url(experiment, "refund", 1)
+    assert printed == ([link] if link else [])
+    output = judgekit("judge", "create", "refund.yaml").output
+    assert re.findall(r"http\S+", output) == printed
 
 
 def test_rulings_without_a_name_are_not_said_to_have_wrong_ids(judgekit):
