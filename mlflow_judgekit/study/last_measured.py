@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from mlflow.entities import Run
 
@@ -42,6 +43,8 @@ class LastMeasured(Record):
     kappa_low: float | None = None
     kappa_high: float | None = None
     kappa_weighted: float | None = None
+    # Set if its scores were measured as pass or fail: the scores that passed, such as ">= 0.7".
+    threshold: str | None = None
     # What the figures rest on. docs/evidence.md lists the values.
     basis: str | None = None
     # The share of verdicts that were missing, and the labelled traces that did not count.
@@ -115,6 +118,7 @@ def _figures(judge: JudgeInfo, stored: _Stored) -> LastMeasured:
         kappa_low=low,
         kappa_high=high,
         kappa_weighted=evidence.figures.kappa_weighted,
+        threshold=evidence.table.judge.definition.get("threshold"),
         basis=evidence.basis,
         error_rate=evidence.figures.error_rate,
         left_out=evidence.left_out,
@@ -130,11 +134,16 @@ def _stored_evidence(judge: JudgeInfo) -> Iterator[_Stored]:
     Once one has unfiltered figures, only an earlier one on more labels could be a better choice.
     """
     most = 0.0
-    for run in find_runs("evaluation", experiment_ids=experiments_to_search(), digest=judge.digest):
+    evaluations = partial(find_runs, "evaluation", experiment_ids=experiments_to_search())
+    # A score can be measured against pass/fail labels only through a threshold.
+    for run in evaluations(digest=judge.digest) or evaluations(asked=judge.digest):
         size = run.data.metrics.get("n", 0)
         if most and size <= most:
             continue
         evaluation = load_evaluation(run.info.run_id)
+        source = evaluation.threshold and evaluation.judge.definition.get("source")
+        if judge.digest not in (evaluation.judge.digest, source):
+            continue
         watch, is_filtered = watch_that_outdates(evaluation), evaluation.steps.is_part
         yield _Stored(run, evaluation.evidence, watch, is_filtered)
         if evaluation.evidence.figures and not (watch or is_filtered):
@@ -207,6 +216,7 @@ def last_measured_blocks(judges: Mapping[str, LastMeasured]) -> list[Block]:
     bases = dict.fromkeys(each.basis or "" for each in measured)
     return [
         _table(measured),
+        *(_threshold_note(each) for each in measured if each.threshold),
         *(_newer_part_note(each.newer_part) for each in measured if each.newer_part),
         *(note for basis in bases for note in basis_note(basis)),
     ]
@@ -214,6 +224,15 @@ def last_measured_blocks(judges: Mapping[str, LastMeasured]) -> list[Block]:
 
 def _names(judges: Sequence[LastMeasured]) -> str:
     return ", ".join(each.judge.name for each in judges)
+
+
+def _threshold_note(measured: LastMeasured) -> Note:
+    text = Message(
+        "{judge} was measured as pass or fail, with scores {rule} as a pass.",
+        judge=measured.judge.label,
+        rule=measured.threshold,
+    )
+    return Note(text)
 
 
 def _newer_part_note(part: LastMeasured) -> Note:

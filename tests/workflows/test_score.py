@@ -278,3 +278,16 @@ def test_the_command(rubric, judgekit):
         "no verdict": 2,
         "high-risk": 1,
     }
+
+
+def test_a_score_that_was_measured_through_a_threshold_counts_as_measured(experiment):
+    @scorer
+    def length(outputs):
+        return min(1.0, len(outputs) / 20)
+
+    labels = [{"outputs": "x" * n, "label": "pass" if n >= 12 else "fail"} for n in range(1, 25)]
+    jk.evaluate(length, labels, threshold=0.6, repeats=1)
+    result = jk.score(length, [{"outputs": "Yes."}], scale=[0, 1], queue=False)
+    (measured,) = result.judges.values()
+    assert (measured.kappa, measured.threshold) == (1, ">= 0.6")
+    assert "was measured as pass or fail" in str(result)
