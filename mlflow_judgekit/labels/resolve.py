@@ -15,7 +15,7 @@ from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.core.skipped import Skip, tally
-from mlflow_judgekit.core.step import import_step
+from mlflow_judgekit.core.step import import_step, is_terminal, step
 from mlflow_judgekit.labels.attaching import cases_in_file
 from mlflow_judgekit.labels.file_traces import read_cases
 from mlflow_judgekit.labels.files.datasets import is_dataset, source_traces
@@ -92,7 +92,7 @@ def resolve_labels(
     try:
         return resolve_cases(given.source, name, options, need="label", by_session=by_session)
     except OptionError as error:
-        raise _import_it_first(error, name) from error
+        raise _read_it_first(error, name) from error
 
 
 def resolve_cases(
@@ -135,7 +135,7 @@ def resolve_cases(
     except OptionError as error:
         if error.option in file_options:
             raise
-        raise _import_it_first(error, name) from error
+        raise _read_it_first(error, name) from error
     if tags and not (found := found.where(**tags)).examples:
         raise InputError(
             "None of the cases given has {tags}. Check the spelling of the tag and its value.",
@@ -235,11 +235,16 @@ def _distinct(cases: list[Case]) -> tuple[Case, ...]:
     return tuple(by_id.values())
 
 
-def _import_it_first(error: OptionError, name: str | None) -> InputError:
+def _read_it_first(error: OptionError, name: str | None) -> InputError:
     remedy = Message(
         "That option belongs to {load}. Import the table with it, then use the imported labels.",
         load=import_step(name),
     )
+    if not is_terminal():
+        remedy = Message(
+            "That option belongs to {read}. Read the table with it, and pass on the result.",
+            read=step("read_labels", "FILE", name=name or "NAME"),
+        )
     return InputError(joined(error.message, remedy, separator="\n"))
 
 

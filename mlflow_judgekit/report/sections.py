@@ -88,14 +88,17 @@ def measure_sentence(agreement: Agreement) -> Message:
     )
 
 
-def kappa_note(agreement: Agreement) -> list[Block]:
-    """Give what follows a conclusion: kappa, its interval, and how it varies between runs."""
+def kappa_note(agreement: Agreement, repeated: Agreement | None = None) -> list[Block]:
+    """Give what follows a conclusion: kappa, its interval, and how it varies between runs.
+
+    `repeated` has the runs, where the kappa that counts comes from held-out verdicts instead.
+    """
     if agreement.agreement is None:
         return []
     kappa = measure_sentence(agreement)
     if agreement.decisive.value is None:
         kappa = joined(Message("Kappa is undefined."), agreement.undefined[agreement.measure])
-    return [Note(joined(kappa, agreement_details.stability_note(agreement).text))]
+    return [Note(joined(kappa, agreement_details.stability_note(repeated or agreement).text))]
 
 
 def kappa_interval(label: str, agreement: Agreement) -> Interval:

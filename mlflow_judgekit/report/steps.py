@@ -57,6 +57,8 @@ class NextSteps:
     can_align: bool = True
     # Whether a random draw would find a trace to queue.
     can_draw: bool = True
+    # The labels are on whole conversations.
+    are_sessions: bool = False
 
     def on_judge(self, verb: str, **options: Any) -> Step | None:
         """Return the verb's step on this judge, or None if it cannot be spelled here."""
@@ -92,6 +94,8 @@ class NextSteps:
         filters = dict(self.selecting) if self.are_stored else {}
         if "pick" in options:
             options["recorded"] = None
+        if self.are_sessions:
+            options["sessions"] = True
         return self.spelled("review", self.labels_name, **filters | options)
 
     @property

@@ -102,7 +102,8 @@ class PairSteps:
         return cls(on_labels, references, judges, in_service, can_draw, alignment)
 
     def review(self, n: int) -> Step | None:
-        if not (judges := self._arguments()):
+        # Conversations cannot be drawn among the judges' disagreements.
+        if self.on_labels.are_sessions or not (judges := self._arguments()):
             return None
         steps = replace(self.on_labels, selecting={}) if self.alignment else self.on_labels
         return steps.review(pick="disagree", judges=judges, n=n)

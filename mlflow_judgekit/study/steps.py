@@ -101,6 +101,7 @@ def steps_on_labels(labels: LabelSet) -> NextSteps:
         are_stored=bool(labels.experiment_id) and not is_file,
         labels_file=str(source) if is_file else None,
         are_object=is_object,
+        are_sessions=any(case.turns for case in labels.examples),
         may_be_subset=is_object,
         is_part=any(key in FILTERS for key in passed.filters)
         or (isinstance(source, LabelSet) and source.is_part),

@@ -16,6 +16,7 @@ from mlflow_judgekit.core.turns import glimpse
 from mlflow_judgekit.labels import sessions
 from mlflow_judgekit.study import visible
 from tests.support import agent as app
+from tests.support.advice import Page
 from tests.support.agent import SESSION, label_session
 from tests.support.labelling import causes, correct, feedback, stored
 
@@ -212,7 +213,21 @@ def test_align_compare_and_gate_take_conversations(experiment, endpoint):
     assert jk.gate(alignment.judge, labels=labels, min_kappa=0.3, repeats=1).passed
 
     grown = [{**row, "messages": [*row["messages"], *chat("Bye.", "Bye.")]} for row in rows(26)]
-    assert jk.evaluate(alignment.judge, grown, repeats=1).seen == 24
+    evaluation = jk.evaluate(alignment.judge, grown, repeats=2)
+    assert evaluation.seen == 24
+    assert "Over 2 runs its verdict never changed." in Page(evaluation).text
+
+
+def test_an_undecided_comparison_advises_a_draw_that_takes_conversations(agent, endpoint):
+    endpoint.script = lambda call: (
+        "fail" if "Be firm" in call.system and "Refund 1." in call.user else "pass"
+    )
+    jk.import_labels(rows(12), "tone")
+    agent.talk("new", "Hello.")
+    page = Page(jk.compare(judge(), judge("Be firm."), repeats=1))
+    assert page.result.decision == "inconclusive"
+    review = eval(page.step("review"), {"jk": jk})
+    assert (review.sessions, review.n) == (True, 1)
 
 
 def test_a_scorer_of_your_own_is_shown_no_label(agent):

@@ -167,7 +167,7 @@ def test_classes_that_are_listed_or_declared_are_no_typo_in_a_table(endpoint):
 )
 def test_a_remedy_for_a_file_names_the_function_that_has_the_option(tmp_path, content, flag):
     (tmp_path / "labels.csv").write_bytes(content)
-    with pytest.raises(jk.InputError, match=f"(?s){flag}.*belongs to `jk.import_labels"):
+    with pytest.raises(jk.InputError, match=f"(?s){flag}.*belongs to `jk.read_labels"):
         jk.evaluate(shop.judge(), "labels.csv")
 
 

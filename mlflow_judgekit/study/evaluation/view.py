@@ -42,7 +42,7 @@ def _document(result: Evaluation) -> Document:
     shows_slices = result.context.by or has_weak_slice(result.slices, result)
     parts: list[Block] = [
         opening(result),
-        *sections.kappa_note(figures or result),
+        *sections.kappa_note(figures or result, result if result.seen else None),
         *apart_notes(consensus),
         *(disputes if consensus.needs_settling else []),
         *change_notes(result),

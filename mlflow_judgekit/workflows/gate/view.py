@@ -44,9 +44,11 @@ def _document(result: Gate) -> Document:
         blocks += groups_note(result.figures)
     blocks += threshold_note(result.evaluation.threshold)
     columns = Message("Check"), Message("Result"), Message("Why")
+    # One screen may cut the last rows, so the checks that were not met come first.
+    checks = sorted(result.checks, key=lambda check: check.status == "trusted")
     rows = [
         (_CHECKS.get(check.name, check.name), STATUS_NAMES[check.status], check.reason)
-        for check in result.checks
+        for check in checks
     ]
     blocks.append(Table(Message("Checks"), columns, rows))
     if (comparison := result.comparison) and comparison.n:

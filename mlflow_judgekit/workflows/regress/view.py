@@ -220,7 +220,7 @@ def _worse_answers(result: Regression) -> list[Block]:
 
     worse = [
         Card(
-            Link(answer.category or "", None),
+            Link(answer.category or f"#{place}", None),
             [
                 Passage(Message("Question"), answer.question),
                 shown(Message("Old answer"), answer.old_answer, answer.old_url),
@@ -234,7 +234,7 @@ def _worse_answers(result: Regression) -> list[Block]:
                 )
             ],
         )
-        for answer in result.worse
+        for place, answer in enumerate(result.worse, 1)
     ]
     whole = Message("The run's answers.csv has every answer, reason and suggestion.")
     return cards.card_list(Message("Answers that got worse"), worse, whole=whole)
