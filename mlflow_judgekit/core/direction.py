@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
-from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL, Answer, Scale, spelling
+from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL, Answer, Scale
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.words import FAIL_WORDS, PASS_WORDS, YES_OR_NO
 

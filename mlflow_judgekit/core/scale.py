@@ -1,20 +1,18 @@
-"""The values that a label or a verdict may take, and the many ways of spelling them."""
+"""The values that a label or a verdict may take."""
 
-import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property, lru_cache
-from numbers import Real
+from functools import cached_property
 from typing import Any, Literal
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.grades import known_order
 from mlflow_judgekit.core.message import Message, joined
 from mlflow_judgekit.core.record import Record
+from mlflow_judgekit.core.spelling import WHOLE_NUMBER, fold, spelling
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.words import FAIL_WORDS, NO_WORDS, PASS_WORDS, YES_WORDS
 
@@ -28,7 +26,6 @@ MAX_CLASSES = 1001
 _PASS_FAIL = dict.fromkeys(PASS_WORDS + YES_WORDS, PASS) | dict.fromkeys(
     FAIL_WORDS + NO_WORDS, FAIL
 )
-_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,15})(?:[.,]0{1,2})?")
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
 _CUSTOMARY_TOPS = (5, 10, 100)
 _CONTAINERS = (dict, list, tuple, set)
@@ -43,45 +40,6 @@ class ScaleError(InputError):
         super().__init__(message)
         self.value = value
         self.position = position
-
-
-def spelling(raw: object) -> str:
-    """Reduce a value to the form in which its spellings are equal. A blank gives ""."""
-    if type(raw) is str:
-        return _fold(raw)
-    if isinstance(raw, Enum):
-        raw = raw.value
-    return "" if is_blank(raw) else _fold(str(raw))
-
-
-def as_number(value: object) -> float | None:
-    """Return the finite number that a value spells, if it spells one."""
-    try:
-        number = float(value if isinstance(value, Real) else spelling(value))
-    except (ValueError, OverflowError):
-        return None
-    if not math.isfinite(number):
-        return None
-    return int(number) if number.is_integer() else number
-
-
-def is_blank(raw: object) -> bool:
-    """Tell whether a value is one of the ways in which Python and pandas write an empty cell."""
-    if isinstance(raw, str):
-        return not raw
-    is_nan = isinstance(raw, float) and math.isnan(raw)
-    return is_nan or raw is None or type(raw).__name__ in ("NAType", "NaTType")
-
-
-@lru_cache(maxsize=4096)
-def _fold(text: str) -> str:
-    # U+FE0F only asks for a symbol to be drawn as an emoji.
-    word = unicodedata.normalize("NFKC", text).replace("\ufe0f", "").casefold().strip()
-    word = word.rstrip(".。 ")
-    if number := _WHOLE_NUMBER.fullmatch(word):
-        return str(int(number[1]))
-    # The full stop in ".5" is a decimal point.
-    return word if word[1:2].isdigit() else word.lstrip(".。 ")
 
 
 @dataclass(frozen=True)
@@ -121,7 +79,7 @@ class Scale(Record):
     def read(self, raw: object) -> Value | None:
         """Return the class that `raw` spells, or None if it is blank or off the scale."""
         # This runs for every cell of a file, and most cells are plain text.
-        return self._by_spelling.get(_fold(raw) if type(raw) is str else spelling(raw))
+        return self._by_spelling.get(fold(raw) if type(raw) is str else spelling(raw))
 
     def including(self, verdicts: Iterable[object]) -> "Scale":
         """Add one judge's real answers to a scale that was only inferred from people's labels.
@@ -143,7 +101,7 @@ class Scale(Record):
             wider = _known_grades(grades | placed) if placed else None
             return wider or self
         if self.kind == "integer":
-            scores = [int(word) for word in new if _WHOLE_NUMBER.fullmatch(word)]
+            scores = [int(word) for word in new if WHOLE_NUMBER.fullmatch(word)]
             classes = sorted([*self.classes, *scores])
         else:
             classes = sorted([*self.classes, *new.values()], key=spelling)
@@ -205,7 +163,7 @@ class Scale(Record):
             return PASS_FAIL
         if not names:
             raise InputError("The list of classes is empty. Name at least two.")
-        if all(_WHOLE_NUMBER.fullmatch(word) for word in names):
+        if all(WHOLE_NUMBER.fullmatch(word) for word in names):
             return cls("integer", tuple(sorted(int(word) for word in names)))
         return _known_grades(names) or cls("category", tuple(names.values()))
 
@@ -229,7 +187,7 @@ class Scale(Record):
         names = _first_spellings(column)
         if all(word in _PASS_FAIL for word in names):
             return PASS_FAIL
-        if all(_WHOLE_NUMBER.fullmatch(word) for word in names):
+        if all(WHOLE_NUMBER.fullmatch(word) for word in names):
             return cls("integer", _customary_range([int(word) for word in names]))
         _refuse_mixture(column, names)
         if len(names) > MAX_CLASSES:
@@ -354,7 +312,7 @@ def _customary_range(scores: list[int]) -> tuple[int, ...]:
 def _refuse_mixture(column: list[object], names: dict[str, str]) -> None:
     """Refuse stray words among pass/fail words or scores: a typo must not become a class."""
     is_pass_fail = any(word in _PASS_FAIL and not word.isdigit() for word in names)
-    fitting = set(_PASS_FAIL) if is_pass_fail else set(filter(_WHOLE_NUMBER.fullmatch, names))
+    fitting = set(_PASS_FAIL) if is_pass_fail else set(filter(WHOLE_NUMBER.fullmatch, names))
     if not fitting:
         return
     for position, value in enumerate(column):

@@ -16,7 +16,7 @@ from typing_extensions import Self
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.scale import spelling
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.step import option, verb_names
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.judges.built_in import prompt_of

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.core.scale import spelling
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.judges.carried import without_record
 from mlflow_judgekit.judges.derived import (
     Criterion,

@@ -13,7 +13,8 @@ from pydantic import PrivateAttr
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
-from mlflow_judgekit.core.scale import FAIL, PASS, as_number
+from mlflow_judgekit.core.scale import FAIL, PASS
+from mlflow_judgekit.core.spelling import as_number
 from mlflow_judgekit.core.step import verb_names
 from mlflow_judgekit.core.verdict import Verdict
 from mlflow_judgekit.judges.derived import DerivedJudge, require_one_score, unreadable

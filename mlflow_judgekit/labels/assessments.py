@@ -10,8 +10,9 @@ from mlflow.entities import Assessment, Expectation, Feedback, Trace, TraceInfo
 
 from mlflow_judgekit.core.case import CORRECTION, RANDOM, RULING, Case, Label
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.scale import FAIL, PASS, spelling
+from mlflow_judgekit.core.scale import FAIL, PASS
 from mlflow_judgekit.core.skipped import Skip
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.step import call, either, step
 from mlflow_judgekit.labels.cells import as_expectations
 from mlflow_judgekit.labels.files.rows import UNNAMED_REVIEWER

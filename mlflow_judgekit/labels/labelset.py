@@ -11,8 +11,9 @@ from mlflow_judgekit.core.direction import in_own_words
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, plural
 from mlflow_judgekit.core.record import UNLISTED
-from mlflow_judgekit.core.scale import Scale, spelling
+from mlflow_judgekit.core.scale import Scale
 from mlflow_judgekit.core.skipped import Skipped
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.labels.files.columns import plain_rows
 from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table

@@ -17,7 +17,8 @@ from mlflow_judgekit.core.errors import StoreError
 from mlflow_judgekit.core.keywords import in_language
 from mlflow_judgekit.core.language import LANGUAGES, chosen
 from mlflow_judgekit.core.message import Message, joined
-from mlflow_judgekit.core.scale import PASS_FAIL, Scale, spelling
+from mlflow_judgekit.core.scale import PASS_FAIL, Scale
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.judges.derived import listed_scores
 from mlflow_judgekit.judges.policy_text import policy_of
 from mlflow_judgekit.judges.registry import latest_judges

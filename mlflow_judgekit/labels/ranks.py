@@ -12,7 +12,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mlflow_judgekit.core.case import RULING, SECOND_LOOK, VOTE, Label
-from mlflow_judgekit.core.scale import PASS_FAIL, spelling
+from mlflow_judgekit.core.scale import PASS_FAIL
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.labels.files.rows import UNNAMED_REVIEWER
 from mlflow_judgekit.tracking.feedback_names import feedback_name
 

@@ -10,13 +10,8 @@ from numpy.typing import NDArray
 
 from mlflow_judgekit.core import figure_errors
 from mlflow_judgekit.core.errors import InputError
-from mlflow_judgekit.core.scale import (
-    Scale,
-    ScaleError,
-    is_blank,
-    require_matching_verdicts,
-    spelling,
-)
+from mlflow_judgekit.core.scale import Scale, ScaleError, require_matching_verdicts
+from mlflow_judgekit.core.spelling import is_blank, spelling
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]

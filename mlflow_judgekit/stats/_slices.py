@@ -9,7 +9,8 @@ import numpy as np
 from mlflow_judgekit.core import figure_errors
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.record import UNLISTED
-from mlflow_judgekit.core.scale import Scale, spelling
+from mlflow_judgekit.core.scale import Scale
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.stats._agreement import Agreement, Disagreement, agreement_of
 from mlflow_judgekit.stats._coding import Column, Labelled, Runs, as_list
 

@@ -13,8 +13,8 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import InputError, JudgeError
 from mlflow_judgekit.core.message import Message, joined
-from mlflow_judgekit.core.scale import as_number
 from mlflow_judgekit.core.skipped import Skipped
+from mlflow_judgekit.core.spelling import as_number
 from mlflow_judgekit.core.step import Expression, option
 from mlflow_judgekit.core.table import Column, VerdictTable
 from mlflow_judgekit.core.verdict import Usage, Verdict

@@ -8,7 +8,8 @@ from mlflow.genai.scorers import Scorer
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.scale import FAIL, MAX_CLASSES, PASS, PASS_FAIL, Scale, as_number
+from mlflow_judgekit.core.scale import FAIL, MAX_CLASSES, PASS, PASS_FAIL, Scale
+from mlflow_judgekit.core.spelling import as_number
 from mlflow_judgekit.core.step import Expression, option
 from mlflow_judgekit.judges.passing import declared_scale
 

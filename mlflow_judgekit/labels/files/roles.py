@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
-from mlflow_judgekit.core.scale import PASS_FAIL, spelling
+from mlflow_judgekit.core.scale import PASS_FAIL
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.cells import is_blank
 from mlflow_judgekit.labels.files import nested

@@ -8,7 +8,8 @@ from mlflow_judgekit.core.case import RANDOM, VOTE
 from mlflow_judgekit.core.direction import in_own_words
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL, Scale, ScaleError, spelling
+from mlflow_judgekit.core.scale import FAIL, PASS, PASS_FAIL, Scale, ScaleError
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.core.turns import Turn
 from mlflow_judgekit.labels.cells import as_content, as_expectations, as_text

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.scale import PASS_FAIL, as_number, spelling
+from mlflow_judgekit.core.scale import PASS_FAIL
+from mlflow_judgekit.core.spelling import as_number, spelling
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.files.nested import (

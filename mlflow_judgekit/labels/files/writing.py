@@ -11,7 +11,7 @@ from mlflow_judgekit.core.case import RANDOM, Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.files import holds_something_else, write_whole
 from mlflow_judgekit.core.record import plain
-from mlflow_judgekit.core.scale import spelling
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.cells import as_text
 from mlflow_judgekit.labels.files.columns import NOTES, SHOWN, plain_rows

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
 
-from mlflow_judgekit.core.scale import PASS_FAIL, spelling
+from mlflow_judgekit.core.scale import PASS_FAIL
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.labels.files.grouping import CaseFinder, Text
 from mlflow_judgekit.labels.files.table import Row
 from mlflow_judgekit.workflows.agreement.columns import Layout, text_of

@@ -7,7 +7,8 @@ from typing import Any
 from mlflow_judgekit.core.direction import directed, yes_no_scale
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.scale import Scale, Value, require_matching_verdicts, spelling
+from mlflow_judgekit.core.scale import Scale, Value, require_matching_verdicts
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.files.columns import OUTRANKING
 from mlflow_judgekit.labels.files.problems import Problems

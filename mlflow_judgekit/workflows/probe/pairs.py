@@ -8,7 +8,8 @@ from typing import Any, Literal
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
-from mlflow_judgekit.core.scale import Scale, Value, spelling
+from mlflow_judgekit.core.scale import Scale, Value
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.step import option
 
 # The key of the answer that each of two verdicts prefers. False says that there are no pairs.

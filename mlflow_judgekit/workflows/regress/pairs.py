@@ -10,8 +10,8 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.digest import digest, wording
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
-from mlflow_judgekit.core.scale import spelling
 from mlflow_judgekit.core.skipped import Skip
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.labels.cells import is_blank
 

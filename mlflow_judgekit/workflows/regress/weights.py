@@ -5,7 +5,7 @@ from numbers import Real
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message, joined
-from mlflow_judgekit.core.scale import spelling
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.core.step import option
 from mlflow_judgekit.workflows.regress.pairs import Question
 

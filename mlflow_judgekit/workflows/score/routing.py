@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.message import Message
-from mlflow_judgekit.core.scale import FAIL, PASS_FAIL, spelling
+from mlflow_judgekit.core.scale import FAIL, PASS_FAIL
+from mlflow_judgekit.core.spelling import spelling
 from mlflow_judgekit.judges.rubric import TOTAL
 from mlflow_judgekit.report.text import NO_VERDICT
 from mlflow_judgekit.study.grading import Grader
