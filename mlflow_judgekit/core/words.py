@@ -1,4 +1,4 @@
-"""The words of a verdict with two sides, as `scale.spelling` writes them."""
+"""The words of a verdict with two sides, as `spelling` writes them."""
 
 from typing import TypeVar
 
