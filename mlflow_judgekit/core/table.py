@@ -1,5 +1,6 @@
 """The one table of verdicts: by judge, criterion, case and repeat."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,9 @@ from mlflow_judgekit.core.judge import JudgeInfo
 from mlflow_judgekit.core.missing import MissingVerdicts, missing_by_cause
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale, Value
 from mlflow_judgekit.core.verdict import Reported, Usage, Verdict
+
+# Up to six verdicts of a case fill this many runs exactly, and more fill them nearly evenly.
+_MOST_FILLED_RUNS = 60
 
 
 @dataclass(frozen=True)
@@ -71,12 +75,15 @@ class VerdictTable:
     def runs(self, column: int = 0) -> list[list[Value | None]]:
         """Lay a column out as the statistics take it: one list of verdicts for each repeat.
 
-        A case with fewer repeats than the others has its verdicts used in turn. That adds no
-        evidence, since cases are resampled and calls are not.
+        A case with fewer repeats than the others has its verdicts used in turn, over enough runs
+        that each is used equally often. That adds no evidence, since cases are resampled and calls
+        are not.
         """
         rows = [self.values(case, column) or [None] for case in self.cases]
-        repeats = max(map(len, rows), default=0)
-        return [[row[repeat % len(row)] for row in rows] for repeat in range(repeats)]
+        most = max(map(len, rows), default=0)
+        filled = math.lcm(most, *{len(row) for row in rows if len(set(row)) > 1})
+        runs = range(max(most, min(filled, _MOST_FILLED_RUNS)))
+        return [[row[run % len(row)] for row in rows] for run in runs]
 
     def usage(self) -> Usage:
         columns = range(len(self.columns))

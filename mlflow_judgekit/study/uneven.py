@@ -24,24 +24,7 @@ def for_uneven_counts(
     if not is_uneven(table, column):
         return figures
     own = stats.agreement(table.human, _runs_with_gaps(table, column), scale=table.scale)
-    figures = _recounted(figures, own, table, column)
-    if not any(v.recorded for case in table.cases for v in table.verdicts(case, column)):
-        return figures
-    # A verdict never differs from its copy, so the judge would look steadier than it is.
-    values = (table.values(case, column) for case in table.cases)
-    usable = [[value for value in row if value is not None] for row in values]
-    flips = [len(set(row)) > 1 for row in usable if len(row) > 1]
-    undefined = {"kappa_std": _NO_RUNS, "kappa_variance": _NO_RUNS}
-    undefined |= {} if flips else {"flip_rate": _NO_REPEATS}
-    return replace(
-        figures,
-        flip_rate=sum(flips) / len(flips) if flips else None,
-        kappa_std=None,
-        kappa_variance=None,
-        kappa_runs=[],
-        agreement_runs=[],
-        undefined={**figures.undefined, **undefined},
-    )
+    return _recounted(figures, own, table, column)
 
 
 def comparison_for_uneven_counts(
@@ -91,11 +74,33 @@ def _recounted(
     )
     undefined = {name: why for name, why in figures.undefined.items() if name != "kappa_majority"}
     undefined |= {name: why for name, why in own.undefined.items() if name == "kappa_majority"}
-    return replace(
+    is_recorded = any(v.recorded for case in table.cases for v in table.verdicts(case, column))
+    has_whole_runs = figures.repeats == own.repeats and not is_recorded
+    figures = replace(
         figures,
+        repeats=own.repeats,
         summary=joined(summary, spread),
         outcomes=own.outcomes,
         disagreements=[replace(each, votes=tuple(values[each.row])) for each in own.disagreements],
+        unstable=[replace(each, votes=tuple(values[each.row])) for each in own.unstable],
         kappa_majority=own.kappa_majority,
         undefined=undefined,
+    )
+    return figures if has_whole_runs else _without_runs(figures, values)
+
+
+def _without_runs(figures: stats.Agreement, values: list[list[Value | None]]) -> stats.Agreement:
+    """A verdict never differs from its copy, so the judge would look steadier than it is."""
+    usable = [[value for value in row if value is not None] for row in values]
+    flips = [len(set(row)) > 1 for row in usable if len(row) > 1]
+    undefined = {"kappa_std": _NO_RUNS, "kappa_variance": _NO_RUNS}
+    undefined |= {} if flips else {"flip_rate": _NO_REPEATS}
+    return replace(
+        figures,
+        flip_rate=sum(flips) / len(flips) if flips else None,
+        kappa_std=None,
+        kappa_variance=None,
+        kappa_runs=[],
+        agreement_runs=[],
+        undefined={**figures.undefined, **undefined},
     )

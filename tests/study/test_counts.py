@@ -125,3 +125,22 @@ def test_slices_list_what_the_verdicts_say(repeats):
     wrong = [row for row, right in enumerate(map(is_right, human, votes)) if right is False]
     listed = {each.value: sorted(case.row for case in each.disagreements) for each in slices}
     assert listed == {team: [row for row in wrong if "abc"[row % 3] == team] for team in "abc"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_verdict_of_a_trace_weighs_the_same_in_any_order(seed):
+    table, human, (votes, _) = drawn(*SCALES["words"], REPEATS["uneven"])
+    chance, column = random.Random(seed), table.columns[0]
+    usable = [[vote for vote in row if vote] or ["pass"] for row in votes]
+    shuffled = {
+        case.id: [Verdict(vote) for vote in chance.sample(row, len(row))]
+        for case, row in zip(table.cases, usable, strict=True)
+    }
+    evaluation = summarise(replace(table, columns=[replace(column, verdicts=shuffled)]), CONTEXT)
+    pairs = [(x, vote, 1 / len(row)) for x, row in zip(human, usable, strict=True) for vote in row]
+    labels, verdicts, weights = zip(*pairs, strict=True)
+    right = sum(weight for x, vote, weight in pairs if x == vote) / len(human)
+    assert (evaluation.agreement, evaluation.repeats) == (pytest.approx(right), 5)
+    # Kappa is a mean over runs, which is close to that of the pooled verdicts.
+    pooled = cohen_kappa_score(labels, verdicts, sample_weight=weights)
+    assert evaluation.kappa == pytest.approx(pooled, abs=0.005)
