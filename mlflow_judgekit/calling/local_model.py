@@ -13,6 +13,7 @@ from mlflow_judgekit.calling.local_networks import (
     TextToText,
     entailment_class,
 )
+from mlflow_judgekit.core.batching import batched
 from mlflow_judgekit.core.digest import digest
 from mlflow_judgekit.core.errors import InputError, JudgeError
 from mlflow_judgekit.core.message import Message, joined
@@ -53,8 +54,7 @@ class LocalModel:
             self._require_known_script(text)
         # A batch is padded to its longest row, so rows of like length go together.
         new.sort(key=len)
-        for start in range(0, len(new), _BATCH):
-            batch = new[start : start + _BATCH]
+        for batch in batched(new, _BATCH):
             for statement, reading in zip(batch, self._compute(text, batch), strict=True):
                 self._readings[key, statement] = reading
         return [self._readings[key, statement] for statement in statements]

@@ -42,7 +42,7 @@ _AGENTS_REMEDY = Message(
 def scorer_failure(scorer: Scorer, error: Exception | str) -> Failure:
     parts = parts_of(scorer)
     named = isinstance(error, str | MlflowException)
-    message = without_keys(scorer, str(error) if named else f"{type(error).__name__}: {error}")
+    message = redacted_for(scorer, str(error) if named else f"{type(error).__name__}: {error}")
     if reply := _UNREADABLE.search(message):
         return unreadable(reply[1], Verdict())
     if "pip install databricks-agents" in message:
@@ -65,7 +65,7 @@ def scorer_failure(scorer: Scorer, error: Exception | str) -> Failure:
     return Failure(Kind.REFUSED, message, cause=UNAVAILABLE if is_down else cause_in(message))
 
 
-def without_keys(scorer: Scorer, text: str) -> str:
+def redacted_for(scorer: Scorer, text: str) -> str:
     headers = [value for part in parts_of(scorer) for value in (address_of(part)[1] or {}).values()]
     return redact(text, headers)
 

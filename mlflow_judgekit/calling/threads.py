@@ -20,7 +20,7 @@ from mlflow.genai.scorers import Scorer
 from mlflow_judgekit.calling.failures import Failure, Kind
 from mlflow_judgekit.calling.raw_replies import raw_replies
 from mlflow_judgekit.calling.replies import has_differing_verdicts, unreadable
-from mlflow_judgekit.calling.scorer_errors import scorer_failure, without_keys
+from mlflow_judgekit.calling.scorer_errors import redacted_for, scorer_failure
 from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.errors import JudgekitError
 from mlflow_judgekit.core.message import Message
@@ -84,7 +84,7 @@ def call_scorer(scorer: Scorer, _: Case, fields: dict[str, Any]) -> Verdict:
     verdict = replace(_verdict(scorer, result), seconds=time.monotonic() - started)
     if reply := next(filter(has_differing_verdicts, replies), None):
         paid = replace(verdict, value=None, rationale="", probabilities=None)
-        raise unreadable(without_keys(scorer, reply), paid)
+        raise unreadable(redacted_for(scorer, reply), paid)
     return verdict.without_keys(known_secrets())
 
 

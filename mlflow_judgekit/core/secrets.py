@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -27,6 +27,8 @@ _ADDRESS_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=\?)[\w-]+=[^\s'\"]+")
 _MIN_LENGTH = 6
 # A local server's dummy key, such as "placeholder", may be an ordinary word in a judge's reason.
 _SHORTEST_KEY = 16
+# A setting such as ROUTING_KEY=billing_and_refunds is no secret, and may be a judge's verdict.
+_JOINED_WORDS = re.compile(r"[a-z]{1,15}(_[a-z]{1,15})+")
 
 _remembered: set[str] = set()
 
@@ -41,13 +43,21 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     return _ADDRESS_SECRETS.sub(HIDDEN, _KEY_SHAPES.sub(HIDDEN, text))
 
 
-def hide_keys(text: str, secrets: Iterable[str]) -> str:
-    """Unlike `redact`, this is quick, and leaves what only looks like a key in a quotation."""
-    # A header's value may be a scheme and then the key.
-    for key in (secret.strip().rpartition(" ")[2] for secret in secrets):
-        if len(key) >= _SHORTEST_KEY and key in text:
-            text = text.replace(key, HIDDEN)
-    return text
+def hide_keys(answer: Any, secrets: Collection[str]) -> Any:
+    """Hide these keys in a text, or anywhere in a list or a dict.
+
+    Unlike `redact`, this is quick, and leaves what only looks like a key in a quotation.
+    """
+    if isinstance(answer, dict):
+        return {name: hide_keys(item, secrets) for name, item in answer.items()}
+    if isinstance(answer, list):
+        return [hide_keys(item, secrets) for item in answer]
+    if isinstance(answer, str):
+        # A header's value may be a scheme and then the key.
+        for key in (secret.strip().rpartition(" ")[2] for secret in secrets):
+            if len(key) >= _SHORTEST_KEY and key in answer and not _JOINED_WORDS.fullmatch(key):
+                answer = answer.replace(key, HIDDEN)
+    return answer
 
 
 def known_secrets() -> set[str]:

@@ -44,8 +44,8 @@ class Verdict(Record):
 
     def without_keys(self, secrets: Collection[str]) -> "Verdict":
         """Hide these keys in the answer, since a proxy may echo them."""
-        value = hide_keys(self.value, secrets) if isinstance(self.value, str) else self.value
-        return replace(self, value=value, rationale=hide_keys(self.rationale, secrets))
+        value, rationale = hide_keys([self.value, self.rationale], secrets)
+        return replace(self, value=value, rationale=rationale)
 
     def read_on(self, scale: Scale) -> "Verdict":
         """Return the verdict with the scale's classes in place of the judge's own words."""

@@ -15,6 +15,7 @@ import mlflow
 from mlflow.entities import AssessmentSource, Feedback
 from mlflow.exceptions import MlflowException
 
+from mlflow_judgekit.core.batching import batched
 from mlflow_judgekit.core.characters import encodable
 from mlflow_judgekit.core.errors import StoreError
 from mlflow_judgekit.core.message import Message, joined
@@ -180,9 +181,9 @@ class TraceFeedback:
 
     def _link_and_report(self) -> None:
         linked = True
-        for start in range(0, len(self._written), _LINKS_PER_CALL):
-            ids = self._written[start : start + _LINKS_PER_CALL]
-            linked &= self._attempt(partial(self._run.client.link_traces_to_run, ids, self._run.id))
+        link = self._run.client.link_traces_to_run
+        for ids in batched(self._written, _LINKS_PER_CALL):
+            linked &= self._attempt(partial(link, list(ids), self._run.id))
         if self.failed:
             loss = Message(
                 "{failed:,} of {total:,} traces did not get the feedback {name!r}.",

@@ -204,6 +204,17 @@ def test_a_key_is_hidden_in_the_verdict_too_and_a_quoted_one_stays(monkeypatch):
     assert answers == {("Key [hidden]", "The reply shows sk-abcdef123456.")}
 
 
+def test_a_key_is_hidden_among_several_scores_and_a_setting_that_is_a_verdict_stays(monkeypatch):
+    monkeypatch.setenv("PROXY_API_KEY", key := "0123456789abcdefghij")
+    monkeypatch.setenv("ROUTING_KEY", team := "billing_and_refunds")
+
+    @scorer
+    def echo(outputs):
+        return Feedback(value={"team": team, "notes": [f"Key {key}"]})
+
+    assert ask(judge=echo)[0].value == {"team": team, "notes": ["Key [hidden]"]}
+
+
 def test_a_damaged_or_unusable_file_costs_only_calls(caplog):
     ask()
     recent_path().write_bytes(b"not a database" * 100)
