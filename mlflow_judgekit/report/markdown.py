@@ -121,9 +121,15 @@ def _link(link: Link, steps: Sequence[Step] = ()) -> str:
 
 
 def _paragraph(text: str, steps: Sequence[Step] = ()) -> str:
-    lines = filter(None, map(str.strip, printable(text).split("\n")))
-    escaped = (_with_steps(line, steps or steps_in(text)) for line in lines)
-    return "  \n".join(_BLOCK_START.sub(r"\1\\\2", line) for line in escaped)
+    lines = filter(None, map(str.rstrip, printable(text).split("\n")))
+    return "  \n".join(_line(line, steps or steps_in(text)) for line in lines)
+
+
+def _line(line: str, steps: Sequence[Step]) -> str:
+    """Markdown drops leading spaces, which carry meaning in a reply that holds code."""
+    words = line.lstrip()
+    indent = "&nbsp;" * len(line.removesuffix(words).expandtabs(4))
+    return indent + _BLOCK_START.sub(r"\1\\\2", _with_steps(words, steps))
 
 
 def _with_steps(line: str, steps: Sequence[Step]) -> str:

@@ -143,3 +143,9 @@ def test_a_spreadsheet_finds_no_formula():
     assert header == ["'=x", "n", "votes"]
     assert [row[0] for row in rows] == [*(f"'{text}" for text in texts[:7]), *texts[7:]]
     assert rows[0][1:] == ["-0.5", '["合格", null]']
+
+
+def test_markdown_keeps_the_indentation_of_a_replys_code():
+    document = d.Document("Title", [d.Note("if late:\n    refund()\n\treject()")])
+    page = MarkdownIt().render(to_markdown(document)).replace("\xa0", " ")
+    assert "if late:<br />\n    refund()<br />\n    reject()" in page
