@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,8 +36,6 @@ _GENERAL_WORDS = re.compile(
     r"|(agent|assistant|bot|response|answer|user|customer)s?|reply)\b"
     r"|間違|誤り?|違[ういっ]|案内|回答|返信|説明|伝え|記載|触れ|抜け|お客様|顧客|担当者|ユーザー?"
 )
-# Words that start with this many same letters are taken for one, as "escalates" and "escalation".
-_STEM_LETTERS = 5
 
 
 def similarities(texts: Sequence[str], others: Sequence[str]) -> NDArray[np.float64]:
@@ -116,8 +114,16 @@ def _shared_subjects(texts: Sequence[str], background: Sequence[str]) -> NDArray
 def _subject_words(text: str) -> list[str]:
     words: list[str] = []
     for dense, word in _RUN.findall(_GENERAL_WORDS.sub(" ", text)):
-        words += _ngrams(dense) if dense else [word.removesuffix("s")[:_STEM_LETTERS]]
+        words += _ngrams(dense) if dense else [_stem(word)]
     return words
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str) -> str:
+    """Give "escalates" and "escalation" one form. A stemmer holds state, so none is shared."""
+    from snowballstemmer.english_stemmer import EnglishStemmer
+
+    return str(EnglishStemmer().stemWord(word))
 
 
 def _clusters(alike: NDArray[np.float64], least: float) -> list[list[int]]:

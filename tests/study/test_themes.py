@@ -52,3 +52,9 @@ def test_beyond_the_limit_only_copies_are_grouped(monkeypatch):
     monkeypatch.setattr(themes, "_MOST_COMPARED", 2)
     reasons = ["too rude"] * 3 + ["too rude!! yes"] * 3 + ["late", "late", "too rude again"]
     assert list(map(len, titled_themes(reasons))) == [6, 2, 1]
+
+
+def test_forms_of_one_word_make_a_theme_and_words_that_only_start_alike_do_not():
+    assert titled_themes(["Escalates.", "Needless escalation."]) == [[0, 1]]
+    unrelated = ["Wrong transfer.", "Bad translation.", "Missing transaction."]
+    assert titled_themes(unrelated) == [[0], [1], [2]]
