@@ -17,6 +17,7 @@ from mlflow_judgekit.calling import local
 from mlflow_judgekit.calling.local_model import Reading
 from mlflow_judgekit.core.case import CORRECTION, Case, Label
 from mlflow_judgekit.judges.identity import bytecode_digest, identify
+from mlflow_judgekit.study.trust import MEND_MISSING
 from mlflow_judgekit.tracking.runs import find_runs
 from testbed.endpoint import refusal
 from testbed.simulations import cascade as simulation
@@ -107,6 +108,12 @@ def test_when_it_is_not_safe_everything_is_passed_on(cheap, strong, system_one, 
     system_one.calls.clear()
     assert say(result, case(1, "fail", p=0.99)).value == "fail"
     assert not system_one.calls
+
+
+def test_the_strong_judges_missing_verdicts_are_not_blamed_on_the_labels(cheap, strong, endpoint):
+    endpoint.script = lambda call: "No idea." if len(endpoint.calls) > 10 else llm(call)
+    headline = jk.cascade(cheap, strong, **FEW).document().blocks[0]
+    assert headline.next_step == MEND_MISSING
 
 
 def test_it_can_be_copied_compared_and_probed_like_any_judge(cheap, strong):

@@ -171,7 +171,9 @@ def figures_of(
 
 
 def _looser_max_loss(found: Fit, max_loss: float) -> float | None:
-    rows = range(len(found.table.cases))
+    answered = [row for row, verdict in enumerate(found.strong) if verdict is not None]
+    # Where the labels are too few from the start, no judge is asked.
+    rows = answered or range(len(found.table.cases))
     looser = (loss for loss in _LOOSER_LOSSES if loss > max_loss)
     # The fewest labels that allow a loss can choose a threshold, but cannot yet prove it.
     return next((loss for loss in looser if not too_few_labels(found.table, loss / 2, rows)), None)

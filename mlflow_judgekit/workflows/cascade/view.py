@@ -69,7 +69,8 @@ def _finding(result: CascadeFigures) -> Headline:
     )
     text = joined(text, *_mistakes(result))
     if is_poor(result.sides["cascade"]):
-        return _improve_first(result, text)
+        poor = Message("The cascade does not agree with people well enough to rely on.")
+        return _improve_first(result, joined(text, poor))
     if result.cost_saving is not None and result.cost_saving <= 0:
         dear = Message("But it saves no money.")
         return Headline(joined(text, dear), "bad", Message("Try a cheaper judge."))
@@ -88,6 +89,8 @@ def _finding(result: CascadeFigures) -> Headline:
 
 def _all_passed_on(result: CascadeFigures) -> Headline:
     text = joined(Message("Everything is passed on to the strong judge."), result.reason)
+    if result.was_asked and any(side.error_rate > MAX_MISSING for side in result.sides.values()):
+        return Headline(text, "unsure", MEND_MISSING)
     if result.labels_needed:
         needed = plural(
             "It takes at least {n:,} more label.",
@@ -103,17 +106,15 @@ def _all_passed_on(result: CascadeFigures) -> Headline:
         return Headline(text, "unsure", joined(needed, result.steps.label_more(), _AGAIN, looser))
     if not result.was_asked:
         return Headline(text, "unsure", Message("Label some replies of another class."))
-    if any(side.error_rate > MAX_MISSING for side in result.sides.values()):
-        return Headline(text, "unsure", MEND_MISSING)
     if is_poor(result.sides["strong"]):
-        return _improve_first(result, text)
+        poor = Message("Even the strong judge does not agree with people well enough to rely on.")
+        return _improve_first(result, joined(text, poor))
     return Headline(text, "unsure", Message("Keep the strong judge, or try another cheap one."))
 
 
 def _improve_first(result: CascadeFigures, text: Message) -> Headline:
-    poor = Message("It does not agree with people well enough to rely on.")
     advice = Message("Improve the strong judge first. An evaluation shows its mistakes.")
-    return Headline(joined(text, poor), "bad", advice, result.steps.on_judge("evaluate") or "")
+    return Headline(text, "bad", advice, result.steps.on_judge("evaluate") or "")
 
 
 def _mistakes(result: CascadeFigures) -> list[Message]:
