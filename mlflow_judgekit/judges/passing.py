@@ -111,6 +111,14 @@ def with_passing(scorer: AnyScorer, passing: object) -> AnyScorer:
     return copy
 
 
+def takes_passing(scorer: Scorer, passing: object) -> bool:
+    """Tell whether `with_passing` accepts this verdict for the scorer."""
+    with suppress(InputError):
+        with_passing(scorer, passing)
+        return True
+    return False
+
+
 def require_same_direction(judge: str, scale: Scale | None, passing: object) -> None:
     """Refuse a passing verdict that contradicts the one that a judge has already."""
     if scale is None or scale.read(passing) == PASS:

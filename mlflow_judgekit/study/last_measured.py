@@ -1,6 +1,6 @@
 """How well a judge was last found to agree with people, by the same evidence as a gate."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -17,12 +17,12 @@ from mlflow_judgekit.report.sections import GOOD_KAPPA
 from mlflow_judgekit.report.text import percent
 from mlflow_judgekit.stats import Measure
 from mlflow_judgekit.study.blocks import basis_note, measure_name
-from mlflow_judgekit.study.evaluation import load_evaluation
 from mlflow_judgekit.study.evidence import Evidence, evidence_in
 from mlflow_judgekit.study.held_out import stored_held_out
 from mlflow_judgekit.study.job import StudiedJudge
-from mlflow_judgekit.study.outdated import drift_since, outdated_reason, watch_that_outdates
-from mlflow_judgekit.study.steps import given_criteria, has_labelled, steps_to_measure
+from mlflow_judgekit.study.latest import Latest, latest_evaluation
+from mlflow_judgekit.study.outdated import drift_since, outdated_reason
+from mlflow_judgekit.study.steps import given_criteria, may_have_labelled, steps_to_measure
 from mlflow_judgekit.study.watches import PastWatch
 from mlflow_judgekit.tracking.links import run_url
 from mlflow_judgekit.tracking.runs import find_runs, get_run, started_at
@@ -61,22 +61,6 @@ class LastMeasured(Record):
     remedy: str = field(default="", metadata=UNLISTED)
 
 
-@dataclass(frozen=True)
-class _Stored:
-    run: Run
-    evidence: Evidence
-    outdated_by: PastWatch | None
-    is_filtered: bool = False
-
-    def is_part_of(self, other: "_Stored") -> bool:
-        """This finds the subsets that no filter of ours made, such as some rows of a table."""
-        own, others = (
-            set(zip((case.content for case in table.cases), table.human, strict=True))
-            for table in (self.evidence.table, other.evidence.table)
-        )
-        return own < others
-
-
 def last_measured(
     judges: Mapping[str, StudiedJudge], *, on_traces: bool = False
 ) -> dict[str, LastMeasured]:
@@ -84,29 +68,56 @@ def last_measured(
 
     `on_traces` says that the answers being scored are stored traces, which a review can draw.
     """
-    found = {criterion: _look_up(judge.info) for criterion, judge in judges.items()}
+    found = {criterion: _look_up(judge) for criterion, judge in judges.items()}
     for criterion, each in found.items():
         if each.is_part or not each.measured:
             found[criterion] = replace(each, remedy=_how_to_measure(judges[criterion], on_traces))
     return found
 
 
-def _look_up(judge: JudgeInfo) -> LastMeasured:
-    """Return the newest figures on all the labels, or else the newest on a part of them."""
-    stored = list(_stored_evidence(judge))
-    current = [each for each in stored if each.evidence.figures and not each.outdated_by]
-    if not current:
-        watches = (each.outdated_by for each in stored if each.outdated_by)
-        return LastMeasured(judge=judge, measured=False, outdated_by=next(watches, None))
-    newest = _figures(judge, current[0])
-    for place, each in enumerate(current):
-        if not (each.is_filtered or any(map(each.is_part_of, current[place + 1 :]))):
-            return replace(_figures(judge, each), newer_part=newest) if place else newest
-    return replace(newest, is_part=True)
+def _look_up(judge: StudiedJudge) -> LastMeasured:
+    """Return the figures of its latest evaluation, or else of the alignment that made it."""
+    latest = latest_evaluation(_evaluation_runs(judge))
+    if latest is None or not latest.is_current:
+        outdated_by = latest.outdated_by if latest else None
+        unmeasured = LastMeasured(judge=judge.info, measured=False, outdated_by=outdated_by)
+        return _by_alignment(judge.info) or unmeasured
+    evaluated = _by_evaluation(judge.info, latest)
+    if latest.is_part and (aligned := _by_alignment(judge.info)) and aligned.measured:
+        return replace(aligned, newer_part=evaluated)
+    return evaluated
 
 
-def _figures(judge: JudgeInfo, stored: _Stored) -> LastMeasured:
-    evidence, run = stored.evidence, stored.run
+def _evaluation_runs(judge: StudiedJudge) -> list[Run]:
+    evaluations = partial(find_runs, "evaluation", experiment_ids=experiments_to_search())
+    own = evaluations(digest=judge.info.digest)
+    if own or "threshold" in judge.info.definition:
+        return own
+    # A score can be measured against pass/fail labels only through a threshold.
+    return evaluations(judge=judge.info.name, asked=judge.asked_digest)
+
+
+def _by_evaluation(judge: JudgeInfo, latest: Latest) -> LastMeasured:
+    return replace(
+        _figures(judge, latest.run, latest.evaluation.evidence),
+        is_part=latest.is_part,
+        newer_part=_by_evaluation(judge, latest.newer_part) if latest.newer_part else None,
+    )
+
+
+def _by_alignment(judge: JudgeInfo) -> LastMeasured | None:
+    if not (found := stored_held_out(judge)):
+        return None
+    run_id, held_out = found
+    run = get_run(run_id)
+    if watch := drift_since(judge, run):
+        return LastMeasured(judge=judge, measured=False, outdated_by=watch)
+    evidence = evidence_in(held_out.candidate.table(), use_held_out=False)
+    is_measured = evidence.figures is not None
+    return _figures(judge, run, replace(evidence, basis="cross_fitted")) if is_measured else None
+
+
+def _figures(judge: JudgeInfo, run: Run, evidence: Evidence) -> LastMeasured:
     assert evidence.figures is not None
     kappa, low, high = evidence.figures.decisive
     return LastMeasured(
@@ -128,39 +139,12 @@ def _figures(judge: JudgeInfo, stored: _Stored) -> LastMeasured:
     )
 
 
-def _stored_evidence(judge: JudgeInfo) -> Iterator[_Stored]:
-    """Yield the judge's evaluations, newest first, or else the alignment that made it.
-
-    Once one has unfiltered figures, only an earlier one on more labels could be a better choice.
-    """
-    most = 0.0
-    evaluations = partial(find_runs, "evaluation", experiment_ids=experiments_to_search())
-    # A score can be measured against pass/fail labels only through a threshold.
-    for run in evaluations(digest=judge.digest) or evaluations(asked=judge.digest):
-        size = run.data.metrics.get("n", 0)
-        if most and size <= most:
-            continue
-        evaluation = load_evaluation(run.info.run_id)
-        source = evaluation.threshold and evaluation.judge.definition.get("source")
-        if judge.digest not in (evaluation.judge.digest, source):
-            continue
-        watch, is_filtered = watch_that_outdates(evaluation), evaluation.steps.is_part
-        yield _Stored(run, evaluation.evidence, watch, is_filtered)
-        if evaluation.evidence.figures and not (watch or is_filtered):
-            most = size
-    if not most and (found := stored_held_out(judge)):
-        run_id, held_out = found
-        evidence = evidence_in(held_out.candidate.table(), use_held_out=False)
-        run = get_run(run_id)
-        yield _Stored(run, replace(evidence, basis="cross_fitted"), drift_since(judge, run))
-
-
 def _how_to_measure(judge: StudiedJudge, on_traces: bool) -> Message:
     steps = steps_to_measure(judge)
     run = Message("Evaluate it on a random sample that it did not learn from.")
     if evaluate := steps.on_judge("evaluate", criteria=given_criteria()):
         run = Message("To measure agreement with people, run {evaluate}.", evaluate=evaluate)
-    if any(map(has_labelled, filter(None, (steps.labels_name, judge.criterion)))):
+    if any(map(may_have_labelled, filter(None, (steps.labels_name, judge.criterion)))):
         return run
     labels = Message(
         "First have people label a random sample of answers, and import their labels under the "

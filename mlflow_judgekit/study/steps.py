@@ -23,7 +23,7 @@ from mlflow_judgekit.judges.derived import Criterion, DerivedJudge, criterion_na
 from mlflow_judgekit.judges.guiding import plain_form
 from mlflow_judgekit.judges.identity import identify
 from mlflow_judgekit.judges.judge_file import read_judge
-from mlflow_judgekit.judges.passing import declared_scale
+from mlflow_judgekit.judges.passing import declared_scale, takes_passing
 from mlflow_judgekit.judges.registry import identify_registered, latest_judges, latest_number
 from mlflow_judgekit.judges.threshold import Thresholded
 from mlflow_judgekit.labels.assessments import is_human
@@ -181,6 +181,9 @@ def with_judge(steps: NextSteps, judge: StudiedJudge) -> NextSteps:
     if rule := judge.info.definition.get("threshold"):
         # The rule that "auto" chose is given from now on.
         reading["threshold"] = rule
+    if not takes_passing(judge.scorer, reading.get("passing")):
+        # It was given for another of the verb's judges.
+        del reading["passing"]
     reference = reference_to(judge)
     if reference.code and any(isinstance(each, Thresholded) for _, each in _given_judges()):
         # The object holds its threshold already.
@@ -208,9 +211,9 @@ def has_unlabelled(name: str, selecting: Mapping[str, Any]) -> bool:
     return _has_trace(name, selecting, is_labelled=False) is not False
 
 
-def has_labelled(name: str) -> bool:
-    """Say whether one of the active experiment's latest traces has a label of this name."""
-    return _has_trace(name, {}, is_labelled=True) is True
+def may_have_labelled(name: str) -> bool:
+    """Return False only if no trace of the active experiment has a label of this name."""
+    return _has_trace(name, {}, is_labelled=True) is not False
 
 
 def _has_trace(name: str, selecting: Mapping[str, Any], *, is_labelled: bool) -> bool | None:
@@ -275,7 +278,7 @@ def _as_given(scorer: Scorer, *, files: bool) -> Reference | None:
                 found.append((Reference(text=str(given)), read_judge(str(given))))
         elif not files and isinstance(given, Scorer):
             found.append((Reference(code=code), given))
-    # A direction or an order that the verb gave changes the digest, but none of these.
+    # A threshold that the verb gave changes the digest, but none of these.
     alike = [(reference, each) for reference, each in found if _outline(each) == _outline(scorer)]
     if len(alike) > 1:
         digest = identify(source_of(scorer)).digest

@@ -9,7 +9,7 @@ from mlflow_judgekit.core.verdict import Reported
 from mlflow_judgekit.report.result import Result
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.stats import Measure
-from mlflow_judgekit.study.evaluation import Evaluation
+from mlflow_judgekit.study.latest import Latest
 from mlflow_judgekit.study.watches import PastWatch
 
 if TYPE_CHECKING:
@@ -83,8 +83,8 @@ class History(Result):
     watches: Rows[PastWatch]
     # The step that evaluates the judge as it was last evaluated, if one can be spelled.
     evaluate: Step | None = field(default=None, metadata=UNLISTED)
-    # The newest evaluation of the judge in service, or else of any. None if it cannot be read.
-    latest: Evaluation | None = field(default=None, metadata=UNLISTED)
+    # It speaks for the judge in service, or else for the newest. None if it cannot be read.
+    latest: Latest | None = field(default=None, metadata=UNLISTED)
     # False if a judge of this name is registered, and `latest` is of another.
     is_in_service: bool = field(default=True, metadata=UNLISTED)
 

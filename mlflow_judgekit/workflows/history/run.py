@@ -1,19 +1,18 @@
 """Read a judge's evaluations from the tracker."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
 from mlflow.entities import Run
 from mlflow.genai.scorers import Scorer
 
-from mlflow_judgekit.core.errors import InputError, JudgekitError
+from mlflow_judgekit.core.errors import InputError
 from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.core.verdict import Reported
-from mlflow_judgekit.judges.identity import has_digest, identify
+from mlflow_judgekit.judges.identity import has_digest
 from mlflow_judgekit.judges.registry import (
     is_registered,
     judge_versions,
@@ -23,7 +22,8 @@ from mlflow_judgekit.judges.registry import (
 from mlflow_judgekit.report.rows import Rows
 from mlflow_judgekit.report.steps import NextSteps, Reference
 from mlflow_judgekit.stats import Measure
-from mlflow_judgekit.study.evaluation import Evaluation, load_evaluation
+from mlflow_judgekit.study.evaluation import Evaluation
+from mlflow_judgekit.study.latest import latest_evaluation
 from mlflow_judgekit.study.watches import (
     PastWatch,
     is_by_evaluate,
@@ -66,36 +66,27 @@ def history(judge: str | Scorer) -> History:
     url_of = cache(partial(version_url, name))
     entries = Rows(_entry(run, runs[:place], url_of) for place, run in enumerate(runs))
     watches = Rows(map(PastWatch.of, reversed(watch_runs(name))))
-    in_service = load_judge(name) if is_registered(name) else None
-    latest = _latest(entries, in_service)
+    measured = [run for run, entry in zip(runs, entries, strict=True) if not entry.is_repeat][::-1]
+    in_service = _runs_of(load_judge(name), measured) if is_registered(name) else None
+    latest = latest_evaluation(in_service or _runs_of_newest_judge(measured))
     return History(
         name=name,
         evaluations=entries,
         watches=watches,
-        evaluate=_evaluating(name, latest),
+        evaluate=_evaluating(name, latest.evaluation if latest else None),
         latest=latest,
-        is_in_service=not (latest and in_service) or _is_of(latest, in_service),
+        is_in_service=in_service != [],
     )
 
 
-def _latest(entries: Sequence[Entry], in_service: Scorer | None) -> Evaluation | None:
-    if not (measured := [entry for entry in entries if not entry.is_repeat]):
-        return None
-    own = [entry for entry in measured if in_service and has_digest(in_service, entry.digest)]
-    with suppress(JudgekitError):
-        last = load_evaluation(measured[-1].run_id)
-        is_of_another = in_service and own and not _is_of(last, in_service)
-        return load_evaluation(own[-1].run_id) if is_of_another else last
-    return None
+def _runs_of(judge: Scorer, runs: Sequence[Run]) -> list[Run]:
+    """Return the evaluations of this judge, with or without a threshold on its scores."""
+    is_own = cache(partial(has_digest, judge))
+    return [run for run in runs if is_own(tag(run, "asked") or run.data.params["judge_digest"])]
 
 
-def _is_of(evaluation: Evaluation, judge: Scorer) -> bool:
-    if has_digest(judge, evaluation.judge.digest):
-        return True
-    # A threshold, an order or a direction changes the digest, and takes the version away.
-    found, wanted = evaluation.judge, identify(judge)
-    is_alike = (found.prompt, found.model) == (wanted.prompt, wanted.model)
-    return is_alike and found.version is None and bool(evaluation.steps.reading)
+def _runs_of_newest_judge(runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if tag(run, "digest") == tag(runs[0], "digest")]
 
 
 def _evaluating(name: str, latest: Evaluation | None) -> Step | None:

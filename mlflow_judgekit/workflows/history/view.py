@@ -14,6 +14,7 @@ from mlflow_judgekit.report.steps import where_all_are
 from mlflow_judgekit.study.blocks import basis_note, judge_link
 from mlflow_judgekit.study.evaluation.view import opening
 from mlflow_judgekit.study.watches import PastWatch
+from mlflow_judgekit.tracking.runs import started_at
 from mlflow_judgekit.workflows.history.result import Entry, History
 from mlflow_judgekit.workflows.history.watches import (
     in_order,
@@ -87,28 +88,34 @@ def _headline(result: History) -> d.Headline:
     def not_known(text: Message) -> d.Headline:
         return with_answer(d.Headline(text, "unsure", Message("Evaluate it:"), evaluate), None)
 
-    if drifted := unaccepted_drift(result):
-        alarm = Message("The latest watch, on {date}, found drift.", date=drifted.date[:10])
+    if drifted := _standing_drift(result):
+        alarm = Message("The watch of {date} found drift.", date=drifted.date[:10])
         advice = Message("Read the report of its run. To accept the change, evaluate the judge:")
         return with_answer(d.Headline(alarm, "bad", advice, evaluate), None)
-    if latest is None:
-        return not_known(Message("The details of its latest evaluation can no longer be read."))
     if not result.is_in_service:
         return not_known(Message("The version in service has not been evaluated yet."))
-    entry = next(entry for entry in result.evaluations if entry.run_id == latest.run_id)
-    lead = Message(
-        "{judge} was last evaluated on {date}.", judge=latest.judge.label, date=entry.date[:10]
-    )
+    if latest is None:
+        return not_known(Message("The details of its latest evaluation can no longer be read."))
+    judge, date = latest.evaluation.judge.label, started_at(latest.run)[:10]
+    lead = Message("{judge} was last evaluated on {date}.", judge=judge, date=date)
+    if latest.newer_part:
+        lead = Message("{judge} was last evaluated in full on {date}.", judge=judge, date=date)
     part = Message("That covered only a part of the labels, such as one tag.")
-    found = opening(latest)
-    return replace(found, text=joined(lead, part if latest.steps.is_part else None, found.text))
+    found = opening(latest.evaluation)
+    return replace(found, text=joined(lead, part if latest.is_part else None, found.text))
+
+
+def _standing_drift(result: History) -> PastWatch | None:
+    """An evaluation of a draft accepts no drift of the judge in service."""
+    own = result.latest if result.is_in_service else None
+    return unaccepted_drift(result) or (own.outdated_by if own else None)
 
 
 def _caveats(result: History) -> list[d.Block]:
     """Say what the figures in the headline rest on, where it gives any."""
-    if result.latest is None or not result.is_in_service or unaccepted_drift(result):
+    if result.latest is None or not result.is_in_service or _standing_drift(result):
         return []
-    return basis_note(result.latest.basis)
+    return basis_note(result.latest.evaluation.basis)
 
 
 def _comparison_note(evaluations: Sequence[Entry]) -> list[d.Block]:
