@@ -165,5 +165,5 @@ def test_a_gate_that_asks_nothing_is_no_new_measurement():
     history = jk.history("tone")
     assert [entry.reused for entry in history.evaluations] == [0, again.reused] == [0, 60]
     figure = next(b for b in history.document().blocks if isinstance(b, PointFigure))
-    assert (len(figure.points), history.latest.run_id) == (1, first.run_id)
+    assert (len(figure.points), history.latest.evaluation.run_id) == (1, first.run_id)
     assert jk.watch("tone").reference.run_id == first.run_id

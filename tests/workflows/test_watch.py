@@ -76,6 +76,40 @@ def test_drift_is_shown_logged_marked_and_accepted_only_by_evaluate(judgekit, mo
     assert judgekit("watch", "tone").exit_code == 0
 
 
+@pytest.mark.parametrize("how", ["tag", "list"])
+def test_looking_into_a_part_of_the_labels_accepts_no_drift(model, how):
+    imported(graded.examples(right=10, start=100), team="easy")
+    imported(graded.examples(right=40))
+    reference = evaluated("tone")
+    model.reverses = {1, 3, 5, 7, 9}
+    assert jk.watch("tone").drifted
+    easy = jk.load_labels("tone", tags={"team": "easy"})
+    part = list(easy) if how == "list" else easy
+    assert jk.evaluate("tone", part, repeats=1).kappa == 1
+    assert "found drift" in jk.history("tone").document().blocks[0].text
+    again = jk.watch("tone")
+    assert (again.drifted, again.reference.run_id) == (True, reference.run_id)
+    assert "covered only a part of the labels" in text(again)
+    accepting = jk.evaluate("tone", repeats=2)
+    assert jk.watch("tone").reference.run_id == accepting.run_id
+
+
+def test_a_first_watch_prefers_all_the_labels_to_a_newer_part():
+    labels = graded.examples(right=40)
+    whole = evaluated(labels)
+    jk.evaluate("tone", labels[:5], repeats=1)
+    assert jk.watch("tone").reference.run_id == whole.run_id
+
+
+def test_a_report_of_drift_offers_no_evaluation_from_before_it(model):
+    labels = graded.examples(right=40)
+    evaluated(labels)
+    jk.watch("tone")
+    jk.evaluate("tone", labels, repeats=1)
+    model.reverses = {1, 3, 5, 7}
+    assert "reference=" not in text(jk.watch("tone"))
+
+
 def test_slow_drift_adds_up_although_the_judge_is_evaluated_every_week(judgekit, model):
     labels = graded.examples(right=40)
     first = evaluated(labels)
@@ -241,6 +275,17 @@ def test_only_traces_newer_than_the_reference_are_recent_unless_it_was_imported(
     assert (result.traffic_check.n, result.left_out[0].count) == (0, 6)
     done = judgekit("watch", "tone", "--since", "7d", "--json")
     assert json.loads(done.stdout)["traffic_check"]["n"] == 6
+
+
+def test_the_advised_review_draws_only_traces_whose_labels_will_count(judgekit):
+    old = [app_trace(f"<pass> <right> {number}") for number in range(100, 103)]
+    for case in graded.examples(right=4):
+        labelled_trace(case)
+    evaluated("tone")
+    assert not jk.watch("tone").document().blocks[0].command
+    new = app_trace("<pass> <right> 200")
+    drawn = json.loads(judgekit(*next_command(jk.watch("tone")), "--json").stdout)["items"]
+    assert {item["trace_id"] for item in drawn} & {*old, new} == {new}
 
 
 def test_top_up_keeps_a_random_sample_waiting_and_a_dry_run_does_nothing(endpoint):

@@ -12,7 +12,8 @@ from mlflow_judgekit.core.keywords import with_language
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.step import Step
 from mlflow_judgekit.core.verdict import Reported
-from mlflow_judgekit.judges.identity import has_digest
+from mlflow_judgekit.judges.derived import source_of
+from mlflow_judgekit.judges.identity import has_digest, identify
 from mlflow_judgekit.judges.registry import (
     is_registered,
     judge_versions,
@@ -81,8 +82,10 @@ def history(judge: str | Scorer) -> History:
 
 def _runs_of(judge: Scorer, runs: Sequence[Run]) -> list[Run]:
     """Return the evaluations of this judge, with or without a threshold on its scores."""
-    is_own = cache(partial(has_digest, judge))
-    return [run for run in runs if is_own(tag(run, "asked") or run.data.params["judge_digest"])]
+    is_own, asked = cache(partial(has_digest, judge)), identify(source_of(judge)).digest
+    return [
+        run for run in runs if tag(run, "asked") == asked or is_own(run.data.params["judge_digest"])
+    ]
 
 
 def _runs_of_newest_judge(runs: Sequence[Run]) -> list[Run]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from mlflow_judgekit.core.case import Case, groups_of
@@ -22,7 +23,7 @@ from mlflow_judgekit.study.sample import Sample
 from mlflow_judgekit.study.visible import Sight
 
 _OLDER = (
-    Message("labelled traces that are older than the reference's newest"),
+    Message("labelled traces from before the end of the traffic that was evaluated"),
     Message("To count them as recent, select the traces by date."),
 )
 _UNUSABLE = (
@@ -111,7 +112,14 @@ def _comparable(
     return frozenset(case.id for case in alike)
 
 
-def traffic_ends_at(store: TraceStore, cases: Sequence[Case]) -> int | None:
+def recent_start(store: TraceStore, reference: Evaluation, longest: timedelta) -> datetime | None:
+    """Return when recent traffic starts, if that is less than `longest` ago."""
+    ends_at = (_traffic_ends_at(store, reference.table.cases) or 0) / 1000
+    start = datetime.fromtimestamp(ends_at, timezone.utc)
+    return start if start > datetime.now(timezone.utc) - longest else None
+
+
+def _traffic_ends_at(store: TraceStore, cases: Sequence[Case]) -> int | None:
     """Return the time of the newest case, unless it was imported and so bears the import's time."""
     newest = _newest(cases)
     return newest.timestamp_ms if newest and not _imported(store, [newest]) else None
@@ -122,7 +130,7 @@ def _older(store: TraceStore, cases: Sequence[Case], known: Sequence[Case]) -> s
     if (newest := _newest(known)) is None:
         return set()
     older = [c for c in cases if c.timestamp_ms and c.timestamp_ms < (newest.timestamp_ms or 0)]
-    if older and traffic_ends_at(store, known) is None:
+    if older and _traffic_ends_at(store, known) is None:
         older = _imported(store, older)
     return {case.id for case in older}
 

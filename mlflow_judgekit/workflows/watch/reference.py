@@ -1,15 +1,17 @@
 """Which evaluation a judge is compared with.
 
 The first watch takes the latest one, and later watches keep it, so that slow drift adds up. It
-moves only when the user names another, or runs `evaluate` after a watch has reported a change.
+moves only when the user names another, or runs `evaluate` after a watch has reported a change. An
+evaluation of only a part of the labels does not move it, as people make those to look into one.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from mlflow.entities import Run
 from mlflow.genai.scorers import Scorer
 
-from mlflow_judgekit.core.errors import InputError
+from mlflow_judgekit.core.errors import InputError, JudgekitError
 from mlflow_judgekit.core.step import step
 from mlflow_judgekit.judges.derived import require_one_score
 from mlflow_judgekit.judges.identity import has_digest
@@ -17,6 +19,7 @@ from mlflow_judgekit.judges.threshold import thresholded
 from mlflow_judgekit.study.evaluation import Evaluation, load_evaluation
 from mlflow_judgekit.study.evaluation.thresholds import with_earlier_folds
 from mlflow_judgekit.study.job import StudiedJudge
+from mlflow_judgekit.study.latest import can_replace, latest_evaluation
 from mlflow_judgekit.study.steps import reference_to
 from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, reused_by, watch_runs
 from mlflow_judgekit.tracking.runs import find_runs, get_run, started_at, tag
@@ -48,6 +51,7 @@ def open_reference(
     run = named or _standing_reference(own, watches)
     evaluation = load_evaluation(run.info.run_id)
     newer = _first(_by_evaluate(own, after=run))
+    is_newer_part = newer is not None and not _covers(newer, run)
     reference = Reference(
         run_id=run.info.run_id,
         url=evaluation.url,
@@ -55,6 +59,7 @@ def open_reference(
         repeats=evaluation.repeats,
         reported=evaluation.table.reported(),
         newer_run_id=newer.info.run_id if newer else None,
+        is_newer_part=is_newer_part,
     )
     return with_earlier_folds(judge), evaluation, reference
 
@@ -68,13 +73,20 @@ def _standing_reference(evaluations: Sequence[Run], watches: Sequence[Run]) -> R
             each.reference == standing and (each.drifted or each.judge_status == "improved")
             for each in past
         )
-        if has_reported_change and (accepting := _by_evaluate(evaluations, after=watches[0])):
-            return accepting[0]
-        for run in evaluations:
-            if run.info.run_id == standing:
-                return run
+        accepting = _by_evaluate(evaluations, after=watches[0]) if has_reported_change else []
+        if kept := next((run for run in evaluations if run.info.run_id == standing), None):
+            return next((run for run in accepting if _covers(run, kept)), kept)
     measured_anew = [run for run in evaluations if not reused_by(run)]
-    return (_by_evaluate(evaluations) or measured_anew or evaluations)[0]
+    candidates = _by_evaluate(evaluations) or measured_anew or evaluations
+    latest = latest_evaluation(candidates)
+    return latest.run if latest else candidates[0]
+
+
+def _covers(newer: Run, reference: Run) -> bool:
+    # Where either cannot be read, the user's evaluation must still be able to move the reference.
+    with suppress(JudgekitError):
+        return can_replace(*(load_evaluation(run.info.run_id) for run in (newer, reference)))
+    return True
 
 
 def _by_evaluate(runs: Sequence[Run], after: Run | None = None) -> list[Run]:

@@ -34,6 +34,8 @@ class Reference(Record):
     reported: Reported
     # A later `evaluate` of the same judge, which did not take its place.
     newer_run_id: str | None
+    # That one covered only a part of the labels, such as one tag.
+    is_newer_part: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +121,8 @@ class Watch(Result):
     run_id: str
     url: str | None
     steps: NextSteps = field(metadata=UNLISTED)
+    # The `since` of a review whose labels the next watch would count as recent.
+    recent_since: str = field(metadata=UNLISTED)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return one row for each of the two checks."""

@@ -1,7 +1,7 @@
 """Check a judge against an earlier evaluation: first the judge itself, and then its traffic."""
 
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from itertools import chain
 from typing import Any
 
@@ -28,9 +28,11 @@ from mlflow_judgekit.workflows.watch import asking_again, recent, traffic
 from mlflow_judgekit.workflows.watch.reference import open_reference
 from mlflow_judgekit.workflows.watch.result import Watch
 from mlflow_judgekit.workflows.watch.topping_up import require_queue, top_up_queue
-from mlflow_judgekit.workflows.watch.view import RECENT, summary_of
+from mlflow_judgekit.workflows.watch.view import summary_of
 
 _METRICS = ("n", "p_value", "kappa_before", "kappa_after")
+# How far back the advice to label the traffic looks.
+_RECENT_DAYS = 7
 
 
 @model_verb
@@ -79,6 +81,7 @@ def watch(
         store = TraceStore(active_experiment_id())
         today = recent.labels_today(store, studied, evaluation, labels)
         new = recent.recent_in(store, today, studied, evaluation, limit, selection)
+        since = _since_to_advise(store, evaluation)
     earlier = asking_again.cases_to_ask(evaluation, limit)
     runs = asking_again.batches_of(studied, earlier)
     certain = runs[:1]
@@ -123,7 +126,8 @@ def watch(
                 missing_verdicts=missing_in(*tables),
                 run_id=run.id,
                 url=run_url(run.experiment_id, run.id),
-                steps=_steps(studied, evaluation, name),
+                steps=_steps(studied, evaluation, name, since),
+                recent_since=since,
             )
             _log(result, run)
     # The next command may use another store, which does not hold this watch.
@@ -131,10 +135,16 @@ def watch(
     return result
 
 
-def _steps(judge: StudiedJudge, reference: Evaluation, labels_name: str) -> NextSteps:
+def _since_to_advise(store: TraceStore, reference: Evaluation) -> str:
+    """Labels on traces that are older than the reference's would not count as recent."""
+    start = recent.recent_start(store, reference, timedelta(days=_RECENT_DAYS))
+    return start.isoformat(timespec="milliseconds") if start else f"{_RECENT_DAYS}d"
+
+
+def _steps(judge: StudiedJudge, reference: Evaluation, labels_name: str, since: str) -> NextSteps:
     """Return steps that read the judge, and select the labels, as the reference did."""
     steps = replace(reference.steps, reading=_reading(judge, reference), labels_name=labels_name)
-    can_draw = has_unlabelled(labels_name, {**steps.selecting, "since": RECENT})
+    can_draw = has_unlabelled(labels_name, {**steps.selecting, "since": since})
     steps = replace(steps.on_another_day(), can_draw=can_draw)
     return with_judge(steps, judge)
 

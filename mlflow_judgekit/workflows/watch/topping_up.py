@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.errors import InputError, require_count
@@ -18,7 +18,7 @@ from mlflow_judgekit.study.evaluation import Evaluation
 from mlflow_judgekit.study.evaluation.passing import with_direction
 from mlflow_judgekit.study.job import StudiedJudge
 from mlflow_judgekit.study.visible import Sight
-from mlflow_judgekit.workflows.watch.recent import traffic_ends_at
+from mlflow_judgekit.workflows.watch.recent import recent_start
 from mlflow_judgekit.workflows.watch.result import ToppedUp
 
 _RECENT = timedelta(days=30)
@@ -46,9 +46,7 @@ def top_up_queue(
 ) -> ToppedUp:
     """Add random traces to the queue `name`, until `size` recent ones wait there for a label."""
     if selection.since is None:
-        ends_at = (traffic_ends_at(store, reference.table.cases) or 0) / 1000
-        since = datetime.fromtimestamp(ends_at, timezone.utc)
-        selection = replace(selection, since=max(since, datetime.now(timezone.utc) - _RECENT))
+        selection = replace(selection, since=recent_start(store, reference, _RECENT) or _RECENT)
     queue = Waiting(store, name, name)
     drawn_before = replace(selection, tags={**(selection.tags or {}), picked_tag(name): RANDOM})
     waiting = sum(

@@ -25,8 +25,6 @@ from mlflow_judgekit.workflows.watch.result import (
 
 # With less than this, a reference misses many changes.
 _ENOUGH_CASES, _ENOUGH_RUNS = 30, 3
-# How far back the advice to label the traffic looks.
-RECENT = "7d"
 _JUDGE_ANSWERS = {
     "unchanged": Message("no sign of it"),
     "harmless": Message("slightly"),
@@ -104,7 +102,7 @@ def _headline(result: Watch) -> Headline:
         return Headline(result.summary, "good", step, evaluate)
     if result.traffic_check.status == "not_checked" and steps.can_draw and not result.queue:
         step = Message("To check the traffic too, have people label a random sample of it:")
-        return Headline(result.summary, "good", step, steps.review(since=RECENT))
+        return Headline(result.summary, "good", step, steps.review(since=result.recent_since))
     return Headline(result.summary, "good")
 
 
@@ -129,24 +127,34 @@ def _checks(result: Watch) -> Table:
         ),
     ]
     caveats = joined(traffic.reason, *_caveats(result))
-    return Table(Message("Checks"), columns, rows, caveats, gist=caveats)
+    kappas = (
+        Message(
+            "{question} {measure}: {old} → {new}.",
+            question=question,
+            measure=measure,
+            old=old,
+            new=new,
+        )
+        for question, _, _, old, new in rows[: 1 if traffic.status == "not_checked" else 2]
+    )
+    return Table(Message("Checks"), columns, rows, caveats, gist=joined(*kappas, caveats))
 
 
 def _caveats(result: Watch) -> Iterator[Message]:
     own, traffic = result.judge_check, result.traffic_check
     if not own.is_typical:
         yield Message(
-            "The first row includes traces that were picked or learned from, so it shows only the "
-            "change, and not how good the judge is."
+            "The check of the judge includes traces that were picked or learned from, so it shows "
+            "only the change, and not how good the judge is."
         )
     if own.relabelled:
         yield plural(
-            "{n:,} label has been edited since, and the first row uses it on both sides.",
-            "{n:,} labels have been edited since, and the first row uses them on both sides.",
+            "{n:,} label has been edited since, and both of the judge's kappas use it.",
+            "{n:,} labels have been edited since, and both of the judge's kappas use them.",
             n=own.relabelled,
         )
     if traffic.by_todays_judge:
-        yield Message("The second row compares old and recent traces under today's judge.")
+        yield Message("The check of the traffic uses today's judge on old and recent traces.")
     if traffic.status == "drifted" and traffic.basis == "hand_edited":
         yield Message(
             "The prompt was edited with the earlier traces in view, so their figure may flatter it."
@@ -160,7 +168,15 @@ def _notes(result: Watch) -> Iterator[Note]:
         yield Note(joined(change, Message("That alone is not drift.") if is_alone else None))
     if result.queue:
         yield _queue_note(result.queue)
-    if reference.newer_run_id:
+    has_changed = result.drifted or result.judge_check.status == "improved"
+    if reference.is_newer_part:
+        text = Message(
+            "The latest evaluation covered only a part of the labels, so this watch still compares "
+            "with the one of {date}.",
+            date=reference.date[:10],
+        )
+        yield Note(text)
+    elif reference.newer_run_id and not has_changed:
         judge = result.steps.judge.argument or result.judge.name
         text = Message(
             "A later evaluation does not move the reference, since slow drift could then hide. To "
@@ -182,7 +198,7 @@ def _notes(result: Watch) -> Iterator[Note]:
 
 def _queue_note(queue: ToppedUp) -> Note:
     if not queue.waiting:
-        return Note(Message("No recent trace is left to put in the review queue."))
+        return Note(Message("No trace since the reference evaluation is left to put in the queue."))
     text = plural(
         "{n:,} random trace waits for a label ({added:,} added now).",
         "{n:,} random traces wait for a label ({added:,} added now).",
