@@ -65,8 +65,6 @@ def agreement_summary(
         sentences = [_on_all(count_for(outcomes), near_misses(outcomes, scale))]
     if confusion != {(each.human, each.judge): each.count for each in outcomes} and repeats > 1:
         sentences.append(Message("A reply counts by the majority of {runs:,} runs.", runs=repeats))
-    if any(outcome.tie for outcome in outcomes):
-        sentences.append(Message("A tie between runs counts as a mistake."))
     if missing is None:
         missing = round(repeats * sum(n for (_, judge), n in confusion.items() if judge is None))
     if missing:
@@ -110,7 +108,13 @@ def _on_failures(count: LabelCount) -> Message | None:
         "Reviewers marked {n:,} replies as failures.",
         n=count.total,
     )
-    if not count.wrong:
+    if count.tied:
+        missed = Message(
+            "The judge missed {missed:,} of them, and its runs were split on {tied:,}.",
+            missed=count.wrong,
+            tied=count.tied,
+        )
+    elif not count.wrong:
         missed = Message("The judge missed none.")
     elif count.wrong == count.total:
         missed = Message("The judge caught no failure.")
@@ -125,9 +129,16 @@ def _on_passes(count: LabelCount) -> Message | None:
     passed = plural(
         "Reviewers passed {n:,} reply.", "Reviewers passed {n:,} replies.", n=count.total
     )
-    rejected = Message("The judge rejected none.")
-    if count.wrong:
+    if count.tied:
+        rejected = Message(
+            "The judge rejected {rejected:,} of them, and its runs were split on {tied:,}.",
+            rejected=count.wrong,
+            tied=count.tied,
+        )
+    elif count.wrong:
         rejected = Message("The judge rejected {rejected:,} of them.", rejected=count.wrong)
+    else:
+        rejected = Message("The judge rejected none.")
     return joined(passed, rejected if count.judged else None, _unanswered(count))
 
 
@@ -139,7 +150,8 @@ def _on_all(count: LabelCount, near: int) -> Message:
         agreed=count.right,
     )
     one_step = Message("On {n:,} more it was only one step away.", n=near)
-    return joined(agreed, one_step if near else None, _unanswered(count))
+    split = Message("Its runs were split on {n:,}.", n=count.tied) if count.tied else None
+    return joined(agreed, one_step if near else None, split, _unanswered(count))
 
 
 def _unanswered(count: LabelCount) -> Message | None:

@@ -20,13 +20,14 @@ class Outcome(Record):
 @dataclass(frozen=True)
 class LabelCount:
     right: int
-    # These are the listed disagreements, so they include the ties.
     wrong: int
+    # No verdict has a majority of the runs. These are listed among the disagreements too.
+    tied: int
     unanswered: int
 
     @property
     def judged(self) -> int:
-        return self.right + self.wrong
+        return self.right + self.wrong + self.tied
 
     @property
     def total(self) -> int:
@@ -50,4 +51,6 @@ def count_for(outcomes: Sequence[Outcome], label: Value | None = None) -> LabelC
     among = [each for each in outcomes if label is None or each.human == label]
     right = sum(each.count for each in among if each.judge == each.human)
     unanswered = sum(each.count for each in among if each.judge is None and not each.tie)
-    return LabelCount(right, sum(each.count for each in among) - right - unanswered, unanswered)
+    tied = sum(each.count for each in among if each.tie)
+    wrong = sum(each.count for each in among) - right - tied - unanswered
+    return LabelCount(right, wrong, tied, unanswered)

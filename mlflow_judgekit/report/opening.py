@@ -1,5 +1,6 @@
 """What a report opens with: whether to rely on a judge, and its mistakes in replies."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from mlflow_judgekit.core.message import Message, joined
@@ -49,8 +50,12 @@ def mistakes(figures: Agreement) -> dict[Message, LabelCount]:
 
 
 def out_of_judged(count: LabelCount) -> str:
+    """Where the runs are split, one call may go either way, so the count is a range."""
     if not count.judged:
         return DASH
+    if count.tied:
+        values = {"wrong": count.wrong, "most": count.wrong + count.tied, "judged": count.judged}
+        return Numeric("{wrong:,}–{most:,} of {judged:,}", **values)
     return Numeric("{wrong:,} of {judged:,}", wrong=count.wrong, judged=count.judged)
 
 
@@ -59,7 +64,7 @@ def _key_figures(figures: Agreement) -> list[KeyFigure]:
     by_one_step = Message("{n:,} by only one step", n=near) if near else None
     keys = [
         KeyFigure(
-            name, out_of_judged(count), joined(by_one_step, _no_verdict(count), separator="; ")
+            name, out_of_judged(count), joined(by_one_step, *_undecided(count), separator="; ")
         )
         for name, count in mistakes(figures).items()
     ]
@@ -71,5 +76,8 @@ def _key_figures(figures: Agreement) -> list[KeyFigure]:
     return [*keys, KeyFigure(name, rounded(kappa), interval)]
 
 
-def _no_verdict(count: LabelCount) -> str:
-    return Message("{n:,} more without a verdict", n=count.unanswered) if count.unanswered else ""
+def _undecided(count: LabelCount) -> Iterator[Message]:
+    if count.tied:
+        yield Message("its runs were split on {n:,}", n=count.tied)
+    if count.unanswered:
+        yield Message("{n:,} more without a verdict", n=count.unanswered)

@@ -221,7 +221,10 @@ def comparison_blocks(
         if any(side[key] for _, side in sides)
     ]
     # Without this, the mistakes would not seem to add up with the traces fixed and broken.
-    ties = Message("A tie between runs counts as a mistake here, but never as fixed or broken.")
+    ties = Message(
+        "A range includes the replies on which the runs were split. Those never count as fixed or "
+        "broken."
+    )
     has_tie = any(outcome.tie for _, side in sides for outcome in side.outcomes)
     blocks: list[Block] = [
         Table("", ("", baseline_name, candidate_name), table, ties if has_tie else "", gist=gist),

@@ -29,5 +29,14 @@ def test_the_counts_are_whole_and_are_those_of_the_disagreements(rows):
     for label in ("pass", "fail"):
         count = count_for(figures.outcomes, label)
         assert count.total == human.count(label)
-        assert count.wrong == sum(case.human == label for case in figures.disagreements)
+        listed = [case.votes for case in figures.disagreements if case.human == label]
+        assert count.wrong + count.tied == len(listed)
+        assert count.tied == sum(votes.count("pass") == votes.count("fail") for votes in listed)
         assert count.unanswered == rows.count((label, None, None, None))
+
+
+def test_split_runs_are_not_told_as_mistakes():
+    runs = [["fail", "fail", "pass", "pass"], ["pass", "fail", "pass", "fail"]]
+    summary = stats.agreement(["fail", "fail", "fail", "pass"], runs).summary
+    assert "missed 1 of them, and its runs were split on 1." in summary
+    assert "rejected 0 of them, and its runs were split on 1." in summary

@@ -64,6 +64,11 @@ def is_right(label, votes):
     return tally.pop(label, 0) > max(tally.values(), default=0) if tally else None
 
 
+def is_split(votes):
+    counts = sorted(Counter(vote for vote in votes if vote is not None).values())
+    return len(counts) > 1 and counts[-1] == counts[-2]
+
+
 @pytest.mark.parametrize("repeats", REPEATS)
 @pytest.mark.parametrize("kind", SCALES)
 def test_an_evaluation_counts_what_the_verdicts_say(kind, repeats):
@@ -76,7 +81,9 @@ def test_an_evaluation_counts_what_the_verdicts_say(kind, repeats):
     kinds_of_mistake = [values[:1], values[1:]] if len(values) == 2 else [values]
     for key, labels in zip(headline.key_figures[:-1], kinds_of_mistake, strict=True):
         found = Counter(right for x, right in zip(human, rights, strict=True) if x in labels)
-        assert key.value == f"{found[False]} of {found[False] + found[True]}"
+        tied = sum(is_split(row) for x, row in zip(human, votes, strict=True) if x in labels)
+        mistakes = f"{found[False] - tied}–{found[False]}" if tied else found[False]
+        assert key.value == f"{mistakes} of {found[False] + found[True]}"
         assert (f"{found[None]} more without" in key.detail) == bool(found[None])
     assert f" {sum(row.count(None) for row in votes)} calls gave no verdict" in headline.text
 
