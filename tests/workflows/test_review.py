@@ -89,6 +89,30 @@ def test_versions_that_disagree(endpoint):
     assert (item.trace_id, item.why) == (ids[2], "tone v1 said pass ×1. tone v2 said fail ×1.")
 
 
+def test_a_drawn_trace_that_was_labelled_elsewhere_no_longer_waits(endpoint):
+    ids = unlabelled(4)
+    for rule in ("Be kind.", "Be strict."):
+        jk.register_judge(judge(rule))
+    endpoint.script = lambda call: (
+        "fail" if "strict" in call.system and "a2" in call.user else "pass"
+    )
+    assert jk.review("tone", pick="disagree").n == 1
+    feedback(ids[2], "fail")
+    again = jk.review("tone", pick="disagree")
+    assert (again.n, again.waiting) == (0, 0)
+
+
+@pytest.mark.parametrize("pick", ["random", "flips"])
+def test_a_version_asks_for_the_labels_of_its_judge(endpoint, pick):
+    unlabelled(2)
+    for rule in ("Be kind.", "Be strict."):
+        jk.register_judge(judge(rule))
+    endpoint.script = flipping_on("a1")
+    result = jk.review("tone@1", pick=pick)
+    assert (result.name, result.asks_for, result.n > 0) == ("tone", "tone", True)
+    assert all("Be kind." in call.system for call in endpoint.calls)
+
+
 def test_a_stored_evaluation_needs_no_call_and_its_traces_stay_random(endpoint):
     labels = jk.import_labels(cases(4), "tone")
     endpoint.script = flipping_on("a3")

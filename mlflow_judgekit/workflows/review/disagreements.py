@@ -10,6 +10,7 @@ from mlflow_judgekit.core.case import Case
 from mlflow_judgekit.core.dry_run import is_dry_run
 from mlflow_judgekit.core.message import Message
 from mlflow_judgekit.core.table import Column, VerdictTable
+from mlflow_judgekit.labels.assessments import labels_of
 from mlflow_judgekit.labels.loading import cases_at
 from mlflow_judgekit.labels.sampling import shuffled_unlabelled
 from mlflow_judgekit.study.draws import Draws, pooled
@@ -91,7 +92,10 @@ def draw_disagreements(
     ]
     table = VerdictTable(cases, columns, search.scale)
     picks = [Pick(case, what_each_said(table, case)) for case in cases]
-    found = Found(picks, len(draws.pool), [trace.id for trace in draws.pool])
+    # A label may have been given outside the queue, where the trace would then wait for ever.
+    queued = search.store.infos([key for key in earlier.queued if key not in unlabelled])
+    settled = [key for key, info in queued.items() if labels_of(info, search.name)]
+    found = Found(picks, len(draws.pool), [trace.id for trace in draws.pool], settled=settled)
     added = Draws(new, [case.id for case in cases])
     return Drawn(found, added, len(draws.differing(search.scale)))
 

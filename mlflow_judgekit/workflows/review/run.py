@@ -31,7 +31,13 @@ from mlflow_judgekit.workflows.review.picks import ASKS_FOR, CONFLICTS, LOOK_AGA
 from mlflow_judgekit.workflows.review.result import Review, ReviewItem
 from mlflow_judgekit.workflows.review.search import Found, Search, require_repeats
 from mlflow_judgekit.workflows.review.sessions import review_sessions
-from mlflow_judgekit.workflows.review.sides import Sides, evaluating, open_sides, sight_of
+from mlflow_judgekit.workflows.review.sides import (
+    Sides,
+    evaluating,
+    open_sides,
+    sight_of,
+    without_version,
+)
 
 POOL, REPEATS = 100, 5
 # A draw between two judges stops once it has enough, and one verdict from each is a fair sample.
@@ -67,7 +73,7 @@ def review(
 
     Args:
         name: The labels' name, which is usually the judge's. A random pick also takes a registered
-            rubric's name, and asks for each of its criteria.
+            rubric's name, and asks for each of its criteria. "name@2" goes by that version.
         pick: "random"; "flips", where a judge's runs differ; "disagree", where judges differ;
             "conflicts", which asks for a ruling where reviewers differ; or "second-look", which
             asks again about labels that an evaluation casts doubt on, mixed with others. With two
@@ -116,6 +122,7 @@ def review(
         if count is not None:
             require_count(option, count)
     recordings = Recordings.if_wanted(recorded)
+    name, judges = without_version(name, pick, judges, recorded=recorded)
     sides = open_sides(name, pick, judges, recordings)
     selection = Selection(tags, since, until, filter_string)
     pool = pool or (DRAW_POOL if sides.pair else POOL)

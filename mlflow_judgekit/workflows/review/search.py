@@ -39,7 +39,7 @@ class Found:
     promoted: int = 0
     # The judge whose evaluation a second look goes by.
     judge: JudgeInfo | None = None
-    # The ids of the traces that have the ruling or the second look already.
+    # The ids of the traces that already have the answer that the queue asks for.
     settled: Sequence[str] = ()
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from mlflow_judgekit.core.case import RANDOM
 from mlflow_judgekit.core.errors import InputError, JudgekitError
 from mlflow_judgekit.core.step import Step, option, step
-from mlflow_judgekit.judges.registry import judge_versions
+from mlflow_judgekit.judges.registry import is_registered, judge_versions, load_judge
 from mlflow_judgekit.report.steps import Reference
 from mlflow_judgekit.study.asking import latest_version
 from mlflow_judgekit.study.evaluation import Evaluation, is_run_id, load_evaluation, open_side
@@ -31,6 +31,14 @@ class Sides:
     evaluations: Sequence[Evaluation] = ()
     # Set if the review draws among the disagreements of exactly two judges.
     pair: PairSteps | None = None
+
+
+def without_version(name: str, pick: str, judges: Any, *, recorded: bool) -> tuple[str, Any]:
+    """Return the labels' name and the judges. Every version of a judge has the same labels."""
+    if "@" not in name or not is_registered(name.rpartition("@")[0]):
+        return name, judges
+    goes_by_a_judge = recorded or pick not in (RANDOM, CONFLICTS)
+    return load_judge(name).name, name if judges is None and goes_by_a_judge else judges
 
 
 def open_sides(name: str, pick: str, judges: Any, recordings: Recordings | None = None) -> Sides:

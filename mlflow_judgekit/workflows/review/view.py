@@ -145,7 +145,7 @@ def _nothing_queued(review: Review) -> Headline:
 
 
 def _search_more(review: Review) -> str:
-    hint = Message("A larger {pool} may find some.", pool=option("pool"))
+    hint = Message("More traces, or a larger {pool}, may turn some up.", pool=option("pool"))
     return hint if review.pick in ("flips", "disagree") else ""
 
 
@@ -167,8 +167,10 @@ def _what_the_labels_count_for(review: Review) -> list[Block]:
     if review.promoted:
         notes.append(
             plural(
-                "The draw also fell on {n:,} hard trace with a label, now counted as random.",
-                "The draw also fell on {n:,} hard traces with a label, now counted as random.",
+                "The draw also fell on {n:,} trace that was labelled as a hard case. That label "
+                "now counts as a random one.",
+                "The draw also fell on {n:,} traces that were labelled as hard cases. Those labels "
+                "now count as random ones.",
                 n=review.promoted,
             )
         )
