@@ -30,7 +30,9 @@ def summary(
         low=low,
         high=high,
     )
-    judged = Message("The judge passed {share:.0%} of {n:,}.", share=judged_rate or 0, n=n)
+    judged = Message(
+        "The judge passed {share:.0%} of the {n:,} without a label.", share=judged_rate or 0, n=n
+    )
     unanswered = plural(
         "It gave no verdict on {n:,} more trace, which the rate includes.",
         "It gave no verdict on {n:,} more traces, which the rate includes.",

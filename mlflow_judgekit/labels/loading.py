@@ -326,7 +326,8 @@ def _no_labels(
     name: str, cause: Message, skipped: Sequence[Skipped], infos: Iterable[TraceInfo]
 ) -> InputError:
     others = None
-    if names := _label_names(infos):
+    # Where the name is right and the filters are not, other names are no help.
+    if (names := _label_names(infos)) and name not in names:
         others = Message(
             "The label names there are {names}. {labels} picks one.",
             names=listed(names),

@@ -85,7 +85,7 @@ def fit_cards(
     total = sum(len(group.cards) for group in block.groups)
     cuts = [phrases.showing_cases(shown, total)] if shown < total else []
     cuts += [phrases.TEXT_IS_CUT] if is_cut else []
-    caption = joined(block.caption, *cuts, block.whole if cuts else None)
+    caption = joined(block.caption if shown else None, *cuts, block.whole if cuts else None)
     return FittedCards(groups, printable(caption), total)
 
 

@@ -73,7 +73,8 @@ def sizes_of(block: Block) -> range:
         # Some rows of a caveat would pass for all of it, so its gist is better.
         least, total = SCREEN_LINES if block.gist else 1, len(block.rows)
     elif isinstance(block, Code | Diff):
-        least, total = 1, len(_lines(block, changes_only=True))
+        # A first line or two is often only a heading.
+        least, total = 3, len(_lines(block, changes_only=True))
     else:
         # A figure is there to compare its rows.
         least, total = 3, len(figures.as_intervals(block).rows)

@@ -76,8 +76,8 @@ def _to_measure(aim: ToMeasure) -> LabelsNeeded:
     for margin in aim.margins:
         if count := planning.labels_to_measure(sizes, margin):
             text = Message(
-                "About {count:,} more labels, drawn at random, would measure a good judge's kappa "
-                "to ±{margin}.",
+                "About {count:,} more labels, drawn at random, would narrow the uncertainty of "
+                "kappa to about ±{margin}, if the judge is good.",
                 count=count,
                 margin=margin,
             )

@@ -161,8 +161,9 @@ def kappa_check(figures: stats.Agreement, minimum: float, steps: NextSteps) -> C
         )
         return Check("kappa", "not_trusted", reason, steps.improve())
     reason = Message(
-        "{measure} is {kappa:.2f} (95% interval {low:.2f} to {high:.2f}, {n:,} traces), and may be "
-        "either side of the minimum of {minimum:g}.",
+        "{measure} is {kappa:.2f} (95% interval {low:.2f} to {high:.2f}, {n:,} traces), so it may "
+        "be "
+        "above or below the minimum of {minimum:g}.",
         **values,
     )
     remedy = _more_labels(figures, kappa - minimum, steps)
@@ -228,6 +229,9 @@ def when_unsure(figures: stats.Agreement, steps: NextSteps) -> Message:
     needed = labels_needed(ToMeasure.behind(figures))
     if not needed.count:
         return joined(needed.text, steps.improve())
+    if (figures.decisive.value or 0) <= GOOD_KAPPA:
+        # The labels would most likely confirm that it falls short, as a gate says too.
+        return joined(steps.improve(), needed.text, steps.label_more())
     align = steps.on_judge("align") if figures.disagreements else None
     meanwhile = align and Message("If the disagreements share a cause, try {align}.", align=align)
     return joined(needed.text, steps.label_more(), meanwhile)

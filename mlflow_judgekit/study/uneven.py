@@ -68,7 +68,7 @@ def _recounted(
         confusion, own.outcomes, figures.scale, 1, figures.decisive.value, missing
     )
     spread = Message(
-        "A trace has {fewest:,} to {most:,} verdicts, and each trace counts once.",
+        "Each reply counts once, though the judge was asked about it {fewest:,} to {most:,} times.",
         fewest=min(map(len, values)),
         most=max(map(len, values)),
     )

@@ -48,7 +48,7 @@ def test_it_counts_the_changes_since_the_last_evaluation_wherever_the_rows_moved
     second = evaluate(now)
     changes = {"since": first.run_id, "added": 3, "changed": 4, "removed": 2}
     assert second.label_changes.to_dict() == changes | {"removed_disagreements": 0}
-    assert "3 added, 4 changed and 2 removed" in second.to_markdown()
+    assert "3 added, 4 changed, and 2 removed" in second.to_markdown()
     assert jk.load_evaluation(second.run_id).to_dict() == second.to_dict()
     third = evaluate(now)
     assert "since the last evaluation" not in third.to_markdown()
@@ -168,7 +168,7 @@ def test_leaving_out_relabelled_cases_does_not_make_a_candidate_better():
 
 def test_it_says_when_the_removed_labels_were_disagreements():
     evaluate(LABELS)
-    assert "disagreed with 14 of those removed" in evaluate(LABELS[:38]).to_markdown()
+    assert "disagreed with 14 of those left out" in evaluate(LABELS[:38]).to_markdown()
 
 
 def test_an_evaluation_that_kept_no_history_serves_as_one():

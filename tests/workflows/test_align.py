@@ -170,8 +170,8 @@ def test_a_promising_judge_is_registered_unless_proof_is_required():
     assert alignment.register().scorer_version == 2
     report, count = alignment.to_markdown(), alignment.labels_needed
     assert (
-        "Of the 14 cases that it learned from, it fixes 2 and breaks none. That is promising"
-        in report
+        "Of the 14 cases that it learned from, the new judge fixes 2 and breaks none. That is "
+        "promising" in report
     )
     assert f"To prove it, label the {count} traces" in report
     assert f'"refund", pick="disagree", judges=["{alignment.run_id}"], n={count})' in report

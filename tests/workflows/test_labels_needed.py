@@ -12,7 +12,9 @@ from tests.support.labelling import cases
 
 
 def asked_for(result):
-    (found,) = set(re.findall(r"About (\d+) more labels.*? to ±([\d.]+\d)", result.to_markdown()))
+    (found,) = set(
+        re.findall(r"About (\d+) more labels.*? to about ±([\d.]+\d)", result.to_markdown())
+    )
     return int(found[0]), float(found[1])
 
 

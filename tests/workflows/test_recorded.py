@@ -236,7 +236,7 @@ def test_each_trace_counts_once_however_many_verdicts_it_has():
     result = recorded()
     assert result.agreement == pytest.approx((9 + 1 / 4) / 10)
     assert (result.flip_rate, result.kappa_std, len(result.to_frame())) == (0.5, None, 14)
-    assert "1 to 4 verdicts" in result.summary
+    assert "1 to 4 times" in result.summary
     assert "50% of the traces that have several" in result.to_markdown()
     assert recorded(repeats=1).agreement == 0.9
 

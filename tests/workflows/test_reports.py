@@ -78,7 +78,7 @@ def test_traces_that_the_judge_learned_from_never_lead_the_report():
     assert flattered.document().blocks[0].tone == "unsure"
     assert dataset_name(flattered).endswith("on 20 labels that it learned from")
     mixed = jk.evaluate(moved, labels + graded.examples(4, start=50), repeats=1)
-    assert "rests on the 4 traces that were each judged" in mixed.document().blocks[0].text
+    assert "counts 4 traces, each judged without" in mixed.document().blocks[0].text
     rows = find(mixed, IntervalFigure).rows
     assert [row.label for row in rows] == ["Held out (4)", "All (24), flattered"]
     assert dataset_name(mixed).endswith("on 4 held-out labels")

@@ -46,7 +46,10 @@ def use(headline: Headline, result: JudgeComparison, side: int) -> Headline:
         step = Message("Keep {judge}, which is the version in service.", judge=chosen)
         return replace(headline, next_step=step, command="")
     read = Message("Read what it broke first.") if result.broken else None
+    old, new = result.baseline_judge, result.candidate_judge
     step = joined(Message("Use {new}.", new=chosen), read)
+    if not register and new.prompt == old.prompt and new.model != old.model:
+        step = joined(step, Message("To do so, make that your judge's model, and register it."))
     return replace(headline, next_step=step, command=register or "")
 
 
@@ -75,6 +78,8 @@ def _undecided(headline: Headline, result: JudgeComparison, steps: PairSteps) ->
             "{judge} is the version in service, and can stay for now.",
             judge=result.candidate_judge.label,
         )
+    elif steps.in_service and not result.baseline_judge.version:
+        meanwhile = Message("Keep the version in service for now.")
     elif not (steps.alignment and result.fixed > result.broken and result.labels_needed):
         # An alignment that leads has advised trying its judge, and nothing here speaks against it.
         meanwhile = Message("Keep {baseline} for now.", baseline=result.baseline_judge.label)

@@ -16,8 +16,8 @@ def change_notes(result: Evaluation) -> list[Block]:
     if (changes := result.label_changes) and (changes.added or changes.changed or changes.removed):
         sentences.append(
             Message(
-                "Labels since the last evaluation: {added:,} added, {changed:,} changed and "
-                "{removed:,} removed.",
+                "Labels, against the last evaluation: {added:,} added, {changed:,} changed, and "
+                "{removed:,} removed or not selected.",
                 added=changes.added,
                 changed=changes.changed,
                 removed=changes.removed,
@@ -26,8 +26,7 @@ def change_notes(result: Evaluation) -> list[Block]:
     if changes and changes.removed_disagreements > changes.removed / 2:
         sentences.append(
             Message(
-                "The judge had disagreed with {n:,} of those removed, so leaving them out flatters "
-                "it.",
+                "The judge had disagreed with {n:,} of those left out, which flatters it.",
                 n=changes.removed_disagreements,
             )
         )

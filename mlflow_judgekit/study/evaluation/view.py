@@ -122,8 +122,8 @@ def _headline(result: Evaluation) -> Headline:
     if not result.seen:
         return headline
     lead = plural(
-        "This rests on the {n:,} trace that was judged without what it taught the judge.",
-        "This rests on the {n:,} traces that were each judged without what they taught the judge.",
+        "This counts {n:,} trace, judged without any guideline that was written from it.",
+        "This counts {n:,} traces, each judged without any guideline that was written from it.",
         n=evidence.figures.n,
     )
     return replace(headline, text=joined(headline.text, lead))
@@ -156,8 +156,9 @@ def _caveats(result: Evaluation) -> list[Block]:
     notes += recorded_notes(result.table)
     if result.held_out:
         flattered = Message(
-            "Unless marked, the figures below are the judge's own verdicts on all {n:,} traces. It "
-            "learned from {seen:,} of them, which flatters it.",
+            "The cases and figures below differ from that answer: unless marked, they cover all "
+            "{n:,} "
+            "traces. The judge learned from {seen:,} of them, which flatters it.",
             n=result.n,
             seen=result.seen,
         )

@@ -31,6 +31,7 @@ class Price(Record):
 @dataclass(frozen=True, kw_only=True)
 class JudgePrice(Price):
     name: str
+    version: int | None
     model: str | None
     basis: TokenBasis
 

@@ -93,6 +93,7 @@ def _price(
     use, calls = meter.use(least.values()), sum(repeats for _, repeats in least.values())
     return JudgePrice(
         name=judge.name,
+        version=getattr(judge, "scorer_version", None),
         model=meter.model,
         basis=meter.basis,
         calls=calls,

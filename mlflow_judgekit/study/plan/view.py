@@ -6,7 +6,7 @@ from mlflow_judgekit.core.message import Message, joined, plural
 from mlflow_judgekit.report.document import Block, Document, Headline, Note, Table
 from mlflow_judgekit.report.result import view
 from mlflow_judgekit.report.text import DASH, Numeric
-from mlflow_judgekit.study.plan.result import Plan, Price
+from mlflow_judgekit.study.plan.result import JudgePrice, Plan, Price
 from mlflow_judgekit.study.plan.tokens import ASSUMED_REPLY_TOKENS
 
 
@@ -21,7 +21,10 @@ def _document(plan: Plan) -> Document:
 
 
 def _calls(plan: Plan) -> Message:
-    if plan.calls and not plan.reused and plan.calls == plan.n * plan.repeats * plan.judges:
+    if not (plan.calls_high or plan.reused):
+        return Message("This would make 0 calls, so it costs nothing to run it and see its report.")
+    is_product = plan.calls == plan.n * plan.repeats * plan.judges
+    if plan.calls and is_product and plan.repeats > 1 and not plan.reused:
         return plural(
             "This would make {calls:,} calls: {traces:,} traces × {repeats} runs.",
             "This would make {calls:,} calls: {traces:,} traces × {repeats} runs × {n} judges.",
@@ -75,7 +78,11 @@ def _table(plan: Plan) -> Table:
         *(Message("Judge"), Message("Model"), Message("Calls")),
         *(Message("Input tokens"), Message("Output tokens"), Message("Cost")),
     )
-    return Table("", columns, [(p.name, p.model, *_figures(p)) for p in plan.prices])
+    return Table("", columns, [(_label(p), p.model, *_figures(p)) for p in plan.prices])
+
+
+def _label(price: JudgePrice) -> str:
+    return f"{price.name} v{price.version}" if price.version else price.name
 
 
 def _figures(price: Price) -> list[Numeric]:

@@ -46,7 +46,11 @@ def _objection(findings: Findings, comparison: JudgeComparison) -> Message | Non
         return Message("But too few labels were drawn at random to show whether it does harm.")
     gain = comparison.fixed - comparison.broken
     lowers_kappa = comparison.broken and comparison.kappa_delta < 0
-    if gain < 0 or lowers_kappa or comparison.decision == "worse":
+    if gain < 0:
+        return Message(
+            "But on traces that the guidelines did not come from, it breaks more than it fixes."
+        )
+    if lowers_kappa or comparison.decision == "worse":
         return Message(
             "But on traces that the guidelines did not come from, the change does more harm than "
             "good."

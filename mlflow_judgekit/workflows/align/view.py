@@ -127,11 +127,13 @@ def _effect(result: Alignment) -> Message:
     counts = {"fixed": result.fixed, "total": result.n}
     if not result.broken:
         return Message(
-            "Of the {total:,} cases that it learned from, it fixes {fixed:,} and breaks none.",
+            "Of the {total:,} cases that it learned from, the new judge fixes {fixed:,} and breaks "
+            "none.",
             **counts,
         )
     return Message(
-        "Of the {total:,} cases that it learned from, it fixes {fixed:,} and breaks {broken:,}.",
+        "Of the {total:,} cases that it learned from, the new judge fixes {fixed:,} and breaks "
+        "{broken:,}.",
         broken=result.broken,
         **counts,
     )
@@ -164,7 +166,7 @@ def _guideline_table(result: Alignment) -> Table:
     caption = Message(
         "The changes that were traced to each guideline, on all {total:,} traces. With the kept "
         "ones the judge agrees on {after:,} of them, against {before:,} before. It learned from "
-        "them, so that is no proof.",
+        "them, so that is no proof. The test makes its own calls, so its counts may differ.",
         total=result.n,
         after=round(result.agreement_after * result.n),
         before=round(result.agreement_before * result.n),

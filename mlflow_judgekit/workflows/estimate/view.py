@@ -73,9 +73,11 @@ def _method_note(result: Estimate) -> Note:
         return Note(Message("Every trace is labelled, so this is people's rate."))
     method = plural(
         "The labels are a random sample of these traces, and correct the judge's passes and fails "
-        "separately. With the judge, {n:,} label is worth {worth:,.0f}.",
+        "separately. With the judge's help, {n:,} label is as precise as {worth:,.0f} would be "
+        "alone.",
         "The labels are a random sample of these traces, and correct the judge's passes and fails "
-        "separately. With the judge, {n:,} labels are worth {worth:,.0f}.",
+        "separately. With the judge's help, {n:,} labels are as precise as {worth:,.0f} would be "
+        "alone.",
         n=result.labelled,
         worth=result.effective_labels,
     )

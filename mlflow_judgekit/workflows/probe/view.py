@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from mlflow_judgekit.core.message import Message, joined, plural
-from mlflow_judgekit.core.words import shown_word
 from mlflow_judgekit.report.document import (
     Block,
     Card,
@@ -18,9 +17,8 @@ from mlflow_judgekit.report.document import (
 from mlflow_judgekit.report.left_out import skipped_blocks
 from mlflow_judgekit.report.missing import missing_blocks
 from mlflow_judgekit.report.result import view
-from mlflow_judgekit.report.rows import as_cell
-from mlflow_judgekit.report.sections import usage_note
-from mlflow_judgekit.report.text import percent, spell
+from mlflow_judgekit.report.sections import usage_note, votes
+from mlflow_judgekit.report.text import percent
 from mlflow_judgekit.study import cards
 from mlflow_judgekit.study.blocks import run_link
 from mlflow_judgekit.workflows.probe.pairs import POSITION
@@ -203,9 +201,7 @@ def _examples(finding: Finding, *, is_first: bool) -> list[Block]:
             [
                 Opinion(
                     cards.JUDGE,
-                    " → ".join(
-                        str(shown_word(spell(as_cell(v)))) for v in (flip.before, flip.after)
-                    ),
+                    f"{votes(flip.before)} → {votes([flip.after])}",
                     flip.reason,
                 )
             ],
