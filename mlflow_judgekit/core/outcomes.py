@@ -9,7 +9,7 @@ from mlflow_judgekit.core.scale import Scale, Value
 
 @dataclass(frozen=True)
 class Outcome(Record):
-    """`judge` is None if the runs tie, or if none of them gave a verdict."""
+    """`judge` is None if the right verdict ties with another, or if no run gave a verdict."""
 
     human: Value
     judge: Value | None
@@ -21,7 +21,7 @@ class Outcome(Record):
 class LabelCount:
     right: int
     wrong: int
-    # No verdict has a majority of the runs. These are listed among the disagreements too.
+    # The right verdict ties with another. These are listed among the disagreements too.
     tied: int
     unanswered: int
 

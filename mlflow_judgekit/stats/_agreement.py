@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mlflow_judgekit.core import figure_messages
 from mlflow_judgekit.core.outcomes import Outcome
@@ -183,7 +182,7 @@ def agreement_of(labelled: Labelled, votes: Ints, seed: int) -> Agreement:
     }
     measure_name: Measure = "kappa_weighted" if is_weighted else "kappa"
     counts = {(cell.human, cell.judge): cell.count for cell in confusion}
-    outcomes = _outcomes(human, voted, answered(votes), scale)
+    outcomes = _outcomes(human, votes, voted, scale)
     return Agreement(
         summary=figure_messages.agreement_summary(
             counts, outcomes, scale, repeats, figures[measure_name]
@@ -283,10 +282,13 @@ def _confusion(human: Ints, votes: Ints, scale: Scale) -> list[Cell]:
     ]
 
 
-def _outcomes(
-    human: Ints, voted: Ints, is_answered: NDArray[np.bool_], scale: Scale
-) -> list[Outcome]:
-    is_tie = is_answered & (voted == MISSING)
+def _outcomes(human: Ints, votes: Ints, voted: Ints, scale: Scale) -> list[Outcome]:
+    is_tie, voted = answered(votes) & (voted == MISSING), voted.copy()
+    for row in np.flatnonzero(is_tie):
+        tally = np.bincount(votes[row][votes[row] != MISSING], minlength=len(scale.classes))
+        # Runs that are split between wrong verdicts are a mistake, whichever of them is taken.
+        if tally[human[row]] < tally.max():
+            is_tie[row], voted[row] = False, tally.argmax()
     return [
         Outcome(cell.human, cell.judge, tie, round(cell.count))
         for tie, rows in ((False, ~is_tie), (True, is_tie))

@@ -40,3 +40,8 @@ def test_split_runs_are_not_told_as_mistakes():
     summary = stats.agreement(["fail", "fail", "fail", "pass"], runs).summary
     assert "missed 1 of them, and its runs were split on 1." in summary
     assert "rejected 0 of them, and its runs were split on 1." in summary
+
+
+def test_runs_that_are_split_between_wrong_verdicts_are_a_mistake():
+    count = count_for(stats.agreement([5, 5, 1], [[2, 5, 1], [3, 4, 1]]).outcomes)
+    assert (count.right, count.wrong, count.tied) == (1, 1, 1)

@@ -64,9 +64,9 @@ def is_right(label, votes):
     return tally.pop(label, 0) > max(tally.values(), default=0) if tally else None
 
 
-def is_split(votes):
-    counts = sorted(Counter(vote for vote in votes if vote is not None).values())
-    return len(counts) > 1 and counts[-1] == counts[-2]
+def is_split(label, votes):
+    tally = Counter(vote for vote in votes if vote is not None)
+    return 0 < tally.pop(label, 0) == max(tally.values(), default=0)
 
 
 @pytest.mark.parametrize("repeats", REPEATS)
@@ -81,7 +81,7 @@ def test_an_evaluation_counts_what_the_verdicts_say(kind, repeats):
     kinds_of_mistake = [values[:1], values[1:]] if len(values) == 2 else [values]
     for key, labels in zip(headline.key_figures[:-1], kinds_of_mistake, strict=True):
         found = Counter(right for x, right in zip(human, rights, strict=True) if x in labels)
-        tied = sum(is_split(row) for x, row in zip(human, votes, strict=True) if x in labels)
+        tied = sum(is_split(x, row) for x, row in zip(human, votes, strict=True) if x in labels)
         mistakes = f"{found[False] - tied}–{found[False]}" if tied else found[False]
         assert key.value == f"{mistakes} of {found[False] + found[True]}"
         assert (f"{found[None]} more without" in key.detail) == bool(found[None])
