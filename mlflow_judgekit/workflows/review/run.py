@@ -73,7 +73,8 @@ def review(
 
     Args:
         name: The labels' name, which is usually the judge's. A random pick also takes a registered
-            rubric's name, and asks for each of its criteria. "name@2" goes by that version.
+            rubric's name, and asks for each of its criteria. "name@2" asks for the same labels as
+            "name", and any pick that needs a judge takes that version.
         pick: "random"; "flips", where a judge's runs differ; "disagree", where judges differ;
             "conflicts", which asks for a ruling where reviewers differ; or "second-look", which
             asks again about labels that an evaluation casts doubt on, mixed with others. With two

@@ -37,8 +37,11 @@ def without_version(name: str, pick: str, judges: Any, *, recorded: bool) -> tup
     """Return the labels' name and the judges. Every version of a judge has the same labels."""
     if "@" not in name or not is_registered(name.rpartition("@")[0]):
         return name, judges
+    labels_name = load_judge(name).name
+    if judges is None and pick == "disagree":
+        return labels_name, [name, labels_name]
     goes_by_a_judge = recorded or pick not in (RANDOM, CONFLICTS)
-    return load_judge(name).name, name if judges is None and goes_by_a_judge else judges
+    return labels_name, name if judges is None and goes_by_a_judge else judges
 
 
 def open_sides(name: str, pick: str, judges: Any, recordings: Recordings | None = None) -> Sides:
