@@ -104,7 +104,7 @@ def load_labels(
                     experiment=experiment,
                 )
             raise _no_labels(name, cause, labels.skipped, latest)
-    return replace(labels, is_part=selection != Selection())
+    return replace(labels, is_part=selection != Selection(since=since))
 
 
 @fewer_collections()

@@ -39,6 +39,8 @@ from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.tracking.store import active_experiment_id, store_errors
 
 FILTERS = ("tags", "since", "until", "filter_string")
+# The labels since a date are as typical of today's traffic as all the labels are.
+NARROWING_FILTERS = tuple(key for key in FILTERS if key != "since")
 _NO_SOURCE = (
     Message("Records with neither a label nor a trace of their own in this store"),
     Message("Give each record an expectation or a tag that has the judge's name."),

@@ -83,7 +83,8 @@ def _look_up(judge: StudiedJudge) -> LastMeasured:
         unmeasured = LastMeasured(judge=judge.info, measured=False, outdated_by=outdated_by)
         return _by_alignment(judge.info) or unmeasured
     evaluated = _by_evaluation(judge.info, latest)
-    if latest.is_part and (aligned := _by_alignment(judge.info)) and aligned.measured:
+    aligned = _by_alignment(judge.info) if latest.is_part and not latest.is_poor else None
+    if aligned and aligned.measured:
         return replace(aligned, newer_part=evaluated)
     return evaluated
 

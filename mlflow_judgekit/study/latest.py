@@ -1,19 +1,28 @@
-"""Which of a judge's stored evaluations says how good it is today."""
+"""Which of a judge's stored evaluations says how good it is today.
+
+An evaluation of a part of the labels can count against a judge. It vouches for one only if there
+is no other, and it accepts no drift.
+"""
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from mlflow.entities import Run
 
 from mlflow_judgekit.core.errors import JudgekitError
-from mlflow_judgekit.labels.resolve import FILTERS
 from mlflow_judgekit.study.evaluation import Evaluation, load_evaluation
 from mlflow_judgekit.study.outdated import watch_that_outdates
-from mlflow_judgekit.study.watches import PastWatch, reported_in
-
-# A table that keeps more than this share of its rows was tidied, and not cut down to a part.
-_LARGEST_PART = 0.8
+from mlflow_judgekit.study.parts import (
+    can_replace,
+    is_cut_from,
+    is_known_part,
+    is_of_all_stored_labels,
+)
+from mlflow_judgekit.study.trust import is_poor
+from mlflow_judgekit.study.watches import PastWatch, reported_in, watch_runs
+from mlflow_judgekit.tracking.runs import get_run, tag
 
 _logger = logging.getLogger(__name__)
 
@@ -25,13 +34,18 @@ class Latest:
     # The watch that found drift since.
     outdated_by: PastWatch | None
     # The provider has reported another model since.
-    is_of_earlier_model: bool
+    is_of_earlier_model: bool = False
     # A newer evaluation that was passed over, since it covered only some of the labels.
     newer_part: "Latest | None" = None
 
     @property
     def is_part(self) -> bool:
-        return _is_known_part(self.evaluation)
+        return is_known_part(self.evaluation)
+
+    @property
+    def is_poor(self) -> bool:
+        figures = self.evaluation.evidence.figures
+        return figures is not None and is_poor(figures)
 
     @property
     def is_current(self) -> bool:
@@ -43,34 +57,37 @@ class Latest:
 def latest_evaluation(runs: Sequence[Run]) -> Latest | None:
     """Choose among one judge's evaluations, which come newest first. None if none can be read.
 
-    It is the newest with current figures on all the labels, or else on a part of them. After
-    drift, it is the outdated one until another takes its place. Failing all that, it is the newest.
+    While a drift is not accepted, it is the reference of the watch that found it.
     """
     stored = list(_worth_reading(runs))
-    current = [each for each in stored if each.is_current]
-    if outdated := next((each for each in stored if each.outdated_by), None):
-        current = [each for each in current if can_replace(each.evaluation, outdated.evaluation)]
-    if not current:
-        return outdated or next(iter(stored), None)
+    standing = [each for each in stored if not each.outdated_by]
+    outdated = next((each for each in stored if each.outdated_by), None)
+    if outdated and (reference := _unmoved_reference(outdated)):
+        standing = [each for each in standing if can_replace(each.evaluation, reference.evaluation)]
+        outdated = reference
+    if current := [each for each in standing if each.is_current]:
+        return _preferring_the_whole(current)
+    return standing[0] if standing else outdated
+
+
+def _preferring_the_whole(current: Sequence[Latest]) -> Latest:
     for place, each in enumerate(current):
-        earlier = (old.evaluation for old in current[place + 1 :])
-        if not each.is_part and all(can_replace(each.evaluation, old) for old in earlier):
+        is_cut = (is_cut_from(each.evaluation, old.evaluation) for old in current[place + 1 :])
+        if each.is_poor or not (each.is_part or any(is_cut)):
             return replace(each, newer_part=current[0]) if place else each
     return current[0]
 
 
-def can_replace(newer: Evaluation, earlier: Evaluation) -> bool:
-    """Say whether an evaluation covers as much as an earlier one, and not only a part of that."""
-    if _is_of_all_stored_labels(newer):
-        return True
-    if filters := _filters(newer):
-        # Recent traffic is no narrower than earlier traffic, so `since` makes no difference.
-        is_as_wide = all(
-            _filters(earlier).get(key) == filters[key] for key in {*filters} - {"since"}
-        )
-    else:
-        is_as_wide = _is_known_part(earlier) or not _is_known_part(newer)
-    return is_as_wide and not _is_subset(newer, earlier)
+def _unmoved_reference(outdated: Latest) -> Latest | None:
+    """Return the evaluation that the drift was found against, unless watches have left it since."""
+    watch = outdated.outdated_by
+    assert watch is not None
+    watches = watch_runs(outdated.evaluation.judge.name)
+    newest = next((run for run in watches if tag(run, "digest") == watch.digest), None)
+    if newest is None or PastWatch.of(newest).reference == watch.reference:
+        with suppress(JudgekitError):
+            return Latest(get_run(watch.reference), load_evaluation(watch.reference), watch)
+    return None
 
 
 def _worth_reading(runs: Sequence[Run]) -> Iterator[Latest]:
@@ -78,6 +95,7 @@ def _worth_reading(runs: Sequence[Run]) -> Iterator[Latest]:
     most_labels = 0.0
     for run in runs:
         size = run.data.metrics.get("n", 0)
+        # Only a larger one can show that the evaluation found so far is a part.
         if most_labels and size <= most_labels:
             continue
         try:
@@ -90,31 +108,10 @@ def _worth_reading(runs: Sequence[Run]) -> Iterator[Latest]:
         has_changed = reported_in(runs[0]).has_new_model(reported_in(run))
         found = Latest(run, evaluation, watch_that_outdates(evaluation), has_changed)
         yield found
-        if found.outdated_by or (found.is_current and _is_of_all_stored_labels(evaluation)):
+        # Recorded verdicts may be older than the runs before theirs.
+        if found.outdated_by and not evaluation.usage.recorded:
+            return
+        if found.is_current and is_of_all_stored_labels(evaluation):
             return
         if found.is_current and not found.is_part:
             most_labels = size
-
-
-def _filters(evaluation: Evaluation) -> dict[str, object]:
-    return {key: value for key, value in evaluation.steps.selecting.items() if key in FILTERS}
-
-
-def _is_known_part(evaluation: Evaluation) -> bool:
-    """Say whether a filter or a slice is known to have left some of the labels out."""
-    return evaluation.steps.is_part or bool(_filters(evaluation))
-
-
-def _is_of_all_stored_labels(evaluation: Evaluation) -> bool:
-    steps = evaluation.context.steps
-    is_by_name = steps is not None and steps.are_stored and not steps.may_be_subset
-    return is_by_name and not _is_known_part(evaluation)
-
-
-def _is_subset(one: Evaluation, other: Evaluation) -> bool:
-    """This finds the parts that no filter of ours made, such as some rows of a table."""
-    own, others = (
-        set(zip((case.content for case in table.cases), table.human, strict=True))
-        for table in (one.table, other.table)
-    )
-    return own < others and len(own) <= _LARGEST_PART * len(others)

@@ -28,7 +28,7 @@ from mlflow_judgekit.judges.registry import identify_registered, latest_judges, 
 from mlflow_judgekit.judges.threshold import Thresholded
 from mlflow_judgekit.labels.assessments import is_human
 from mlflow_judgekit.labels.labelset import LabelSet
-from mlflow_judgekit.labels.resolve import FILTERS, Filtered, is_path
+from mlflow_judgekit.labels.resolve import FILTERS, NARROWING_FILTERS, Filtered, is_path
 from mlflow_judgekit.labels.traces import Selection, TraceStore
 from mlflow_judgekit.report.steps import READING_OPTIONS, NextSteps, Reference
 from mlflow_judgekit.study.job import StudiedJudge
@@ -103,7 +103,7 @@ def steps_on_labels(labels: LabelSet) -> NextSteps:
         are_object=is_object,
         are_sessions=any(case.turns for case in labels.examples),
         may_be_subset=is_object,
-        is_part=any(key in FILTERS for key in passed.filters)
+        is_part=any(key in NARROWING_FILTERS for key in passed.filters)
         or (isinstance(source, LabelSet) and source.is_part),
         selecting=dict(passed.filters),
         reading=_reading(),

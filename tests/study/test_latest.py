@@ -1,6 +1,7 @@
 """`history` and `score` rest on the same evaluation: the latest that speaks for the judge."""
 
 import shutil
+from datetime import datetime
 
 import mlflow
 import pandas as pd
@@ -10,8 +11,9 @@ from mlflow.genai.judges import make_judge
 import mlflow_judgekit as jk
 from testbed.endpoint import verdict
 from tests.support import graded, monitoring
+from tests.support.changing import Model, imported, labelled_trace
 
-ANSWERS = [{"inputs": "Hello?", "outputs": "<pass>"}]
+ANSWERS = [{"inputs": "Hello?", "outputs": "<pass> <right> 0"}]
 
 
 @pytest.fixture(autouse=True)
@@ -77,6 +79,73 @@ def test_an_easy_part_does_not_speak_for_the_judge():
     assert jk.evaluate("tone", labels[:60], repeats=1).kappa == 1
     assert quoted().run_id == whole.run_id
     assert (opening().tone, "evaluated in full" in opening().text) == ("bad", True)
+
+
+@pytest.mark.parametrize("by", ["tags", "since"])
+def test_a_poor_part_counts_against_the_judge(by):
+    jk.register_judge(graded.judge())
+    imported(graded.examples(right=60))
+    jk.evaluate("tone", repeats=1)
+    start = datetime.now()
+    imported(graded.examples(right=0, wrong=20, start=100), team="new")
+    part = jk.load_labels("tone", **{by: {"team": "new"} if by == "tags" else start})
+    assert jk.evaluate("tone", part, repeats=1).kappa == -1
+    assert (opening().tone, quoted().kappa) == ("bad", -1)
+
+
+def drifted(endpoint, labels=None):
+    jk.evaluate(jk.register_judge(graded.judge()), labels, repeats=2)
+    endpoint.script = Model()
+    endpoint.script.reverses = {1, 3, 5, 7, 9}
+    assert jk.watch("tone").drifted
+
+
+def is_accepted():
+    """All three verbs must tell the same."""
+    answers = {"found drift" not in opening().text, quoted().measured}
+    (answer,) = answers | {not jk.watch("tone").drifted}
+    return answer
+
+
+def test_a_file_that_lost_rows_still_accepts_a_drift(endpoint):
+    rows = table(graded.examples(right=50))
+    rows.to_csv("labels.csv", index=False)
+    drifted(endpoint, "labels.csv")
+    rows[:30].to_csv("labels.csv", index=False)
+    jk.evaluate("tone", "labels.csv", repeats=2)
+    assert is_accepted()
+
+
+def test_a_part_accepts_a_drift_only_as_a_named_reference(endpoint):
+    imported(graded.examples(right=40))
+    imported(graded.examples(right=30, start=100), team="easy")
+    drifted(endpoint)
+    for _ in range(2):
+        part = jk.evaluate("tone", jk.load_labels("tone", tags={"team": "easy"}), repeats=1)
+        assert not is_accepted()
+        assert opening().command == 'jk.evaluate("tone")'
+    part = jk.evaluate("tone", part.labels(), repeats=2)
+    assert not jk.watch("tone", reference=part).drifted
+    assert is_accepted()
+
+
+@pytest.mark.parametrize(("count", "accepts"), [(4, False), (20, True)])
+def test_recent_labels_accept_a_drift_if_there_are_enough(endpoint, count, accepts):
+    imported(graded.examples(right=40))
+    drifted(endpoint)
+    start = datetime.now()
+    imported(graded.examples(right=count, start=100))
+    jk.evaluate("tone", jk.load_labels("tone", since=start), repeats=2)
+    assert is_accepted() == accepts
+
+
+def test_old_recorded_verdicts_bring_back_no_drift_that_was_accepted(endpoint):
+    for case in graded.examples(right=40):
+        monitoring.record(labelled_trace(case), case.labels[0].value, version=1)
+    drifted(endpoint)
+    jk.evaluate("tone", repeats=2)
+    jk.evaluate("tone", recorded=True)
+    assert is_accepted()
 
 
 def test_the_whole_evaluation_of_an_earlier_model_is_not_preferred(endpoint):

@@ -98,7 +98,7 @@ def _headline(result: History) -> d.Headline:
         return not_known(Message("The details of its latest evaluation can no longer be read."))
     judge, date = latest.evaluation.judge.label, started_at(latest.run)[:10]
     lead = Message("{judge} was last evaluated on {date}.", judge=judge, date=date)
-    if latest.newer_part:
+    if latest.newer_part and not latest.is_part:
         lead = Message("{judge} was last evaluated in full on {date}.", judge=judge, date=date)
     part = Message("That covered only a part of the labels, such as one tag.")
     found = opening(latest.evaluation)

@@ -19,7 +19,8 @@ from mlflow_judgekit.judges.threshold import thresholded
 from mlflow_judgekit.study.evaluation import Evaluation, load_evaluation
 from mlflow_judgekit.study.evaluation.thresholds import with_earlier_folds
 from mlflow_judgekit.study.job import StudiedJudge
-from mlflow_judgekit.study.latest import can_replace, latest_evaluation
+from mlflow_judgekit.study.latest import latest_evaluation
+from mlflow_judgekit.study.parts import can_replace
 from mlflow_judgekit.study.steps import reference_to
 from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, reused_by, watch_runs
 from mlflow_judgekit.tracking.runs import find_runs, get_run, started_at, tag

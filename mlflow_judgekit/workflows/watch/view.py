@@ -169,19 +169,21 @@ def _notes(result: Watch) -> Iterator[Note]:
     if result.queue:
         yield _queue_note(result.queue)
     has_changed = result.drifted or result.judge_check.status == "improved"
+    judge = result.steps.judge.argument or result.judge.name
+    move = result.steps.spelled("watch", judge, reference=reference.newer_run_id)
     if reference.is_newer_part:
         text = Message(
             "The latest evaluation covered only a part of the labels, so this watch still compares "
-            "with the one of {date}.",
+            "with the one of {date}. If that part is all that matters now, run {watch}.",
             date=reference.date[:10],
+            watch=move,
         )
         yield Note(text)
     elif reference.newer_run_id and not has_changed:
-        judge = result.steps.judge.argument or result.judge.name
         text = Message(
             "A later evaluation does not move the reference, since slow drift could then hide. To "
             "move it, run {watch}.",
-            watch=result.steps.spelled("watch", judge, reference=reference.newer_run_id),
+            watch=move,
         )
         yield Note(text)
     elif reference.repeats < _ENOUGH_RUNS or result.judge_check.n < _ENOUGH_CASES:
