@@ -27,7 +27,7 @@ _ADDRESS_SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=\?)[\w-]+=[^\s'\"]+")
 _MIN_LENGTH = 6
 # A local server's dummy key, such as "placeholder", may be an ordinary word in a judge's reason.
 _SHORTEST_KEY = 16
-# A setting such as ROUTING_KEY=billing_and_refunds is no secret, and may be a judge's verdict.
+# A whole answer like billing_and_refunds is a category, even if a variable named *_KEY holds it.
 _JOINED_WORDS = re.compile(r"[a-z]{1,15}(_[a-z]{1,15})+")
 
 _remembered: set[str] = set()
@@ -52,10 +52,10 @@ def hide_keys(answer: Any, secrets: Collection[str]) -> Any:
         return {name: hide_keys(item, secrets) for name, item in answer.items()}
     if isinstance(answer, list):
         return [hide_keys(item, secrets) for item in answer]
-    if isinstance(answer, str):
+    if isinstance(answer, str) and not _JOINED_WORDS.fullmatch(answer):
         # A header's value may be a scheme and then the key.
         for key in (secret.strip().rpartition(" ")[2] for secret in secrets):
-            if len(key) >= _SHORTEST_KEY and key in answer and not _JOINED_WORDS.fullmatch(key):
+            if len(key) >= _SHORTEST_KEY and key in answer:
                 answer = answer.replace(key, HIDDEN)
     return answer
 

@@ -215,6 +215,12 @@ def test_a_key_is_hidden_among_several_scores_and_a_setting_that_is_a_verdict_st
     assert ask(judge=echo)[0].value == {"team": team, "notes": ["Key [hidden]"]}
 
 
+def test_a_key_that_is_made_of_words_is_hidden_too(endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "my_own_proxy_password")
+    endpoint.script = lambda call: verdict("yes", f"Saw {call.headers['Authorization']}.")
+    assert set(replies(ask())) == {"Saw Bearer [hidden]."}
+
+
 def test_a_damaged_or_unusable_file_costs_only_calls(caplog):
     ask()
     recent_path().write_bytes(b"not a database" * 100)
