@@ -1,12 +1,13 @@
 """Which evaluation a judge is compared with.
 
 The first watch takes the latest one, and later watches keep it, so that slow drift adds up. It
-moves only when the user names another, or runs `evaluate` after a watch has reported a change. An
-evaluation of only a part of the labels does not move it, as people make those to look into one.
+moves only when the user names another, or runs `evaluate` after a watch has reported a change.
+People often evaluate one tag to investigate a change, so a partial evaluation does not move it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 
 from mlflow.entities import Run
 from mlflow.genai.scorers import Scorer
@@ -26,17 +27,20 @@ from mlflow_judgekit.study.watches import PastWatch, is_by_evaluate, reused_by, 
 from mlflow_judgekit.tracking.runs import find_runs, get_run, started_at, tag
 from mlflow_judgekit.workflows.watch.result import Reference
 
+Load = Callable[[str], Evaluation]
+
 
 def open_reference(
     judge: StudiedJudge, given: Evaluation | str | None
 ) -> tuple[StudiedJudge, Evaluation, Reference]:
     """Return the judge with the threshold that it was evaluated with, if any, and its reference."""
     require_one_score(judge.scorer)
+    load = cache(load_evaluation)
     run_id = given.run_id if isinstance(given, Evaluation) else given
     named = None if run_id is None else get_run(run_id)
     runs = [run for run in find_runs("evaluation", judge=judge.info.name) if _asked_the_judge(run)]
     if not _runs_of(judge.scorer, [named] if named else runs) and (latest := named or _first(runs)):
-        judge = _with_threshold_of(load_evaluation(latest.info.run_id), judge)
+        judge = _with_threshold_of(load(latest.info.run_id), judge)
     own = _runs_of(judge.scorer, runs)
     if named:
         _require_fit(named, judge)
@@ -49,10 +53,10 @@ def open_reference(
             evaluate=step("evaluate", reference_to(judge).argument or judge.info.name),
         )
     watches = _runs_of(judge.scorer, watch_runs(judge.info.name))
-    run = named or _standing_reference(own, watches)
-    evaluation = load_evaluation(run.info.run_id)
+    run = named or _standing_reference(own, watches, load)
+    evaluation = load(run.info.run_id)
     newer = _first(_by_evaluate(own, after=run))
-    is_newer_part = newer is not None and not _covers(newer, run)
+    is_newer_part = newer is not None and not _covers(newer, run, load)
     reference = Reference(
         run_id=run.info.run_id,
         url=evaluation.url,
@@ -65,7 +69,7 @@ def open_reference(
     return with_earlier_folds(judge), evaluation, reference
 
 
-def _standing_reference(evaluations: Sequence[Run], watches: Sequence[Run]) -> Run:
+def _standing_reference(evaluations: Sequence[Run], watches: Sequence[Run], load: Load) -> Run:
     """Both lists are newest first."""
     if watches:
         past = [PastWatch.of(run) for run in watches]
@@ -76,17 +80,17 @@ def _standing_reference(evaluations: Sequence[Run], watches: Sequence[Run]) -> R
         )
         accepting = _by_evaluate(evaluations, after=watches[0]) if has_reported_change else []
         if kept := next((run for run in evaluations if run.info.run_id == standing), None):
-            return next((run for run in accepting if _covers(run, kept)), kept)
+            return next((run for run in accepting if _covers(run, kept, load)), kept)
     measured_anew = [run for run in evaluations if not reused_by(run)]
     candidates = _by_evaluate(evaluations) or measured_anew or evaluations
     latest = latest_evaluation(candidates)
     return latest.run if latest else candidates[0]
 
 
-def _covers(newer: Run, reference: Run) -> bool:
-    # Where either cannot be read, the user's evaluation must still be able to move the reference.
+def _covers(newer: Run, reference: Run, load: Load) -> bool:
+    # A run whose files are lost must not stop the user from accepting a change.
     with suppress(JudgekitError):
-        return can_replace(*(load_evaluation(run.info.run_id) for run in (newer, reference)))
+        return can_replace(load(newer.info.run_id), load(reference.info.run_id))
     return True
 
 
