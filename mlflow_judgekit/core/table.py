@@ -12,7 +12,7 @@ from mlflow_judgekit.core.missing import MissingVerdicts, missing_by_cause
 from mlflow_judgekit.core.scale import PASS_FAIL, Scale, Value
 from mlflow_judgekit.core.verdict import Reported, Usage, Verdict
 
-# Up to six verdicts of a case fill this many runs exactly, and more fill them nearly evenly.
+# 60 is a multiple of 1 to 6, so that many verdicts are used equally often. More are nearly so.
 _MOST_FILLED_RUNS = 60
 
 

@@ -1,7 +1,7 @@
 """Which of a judge's stored evaluations says how good it is today.
 
-An evaluation of a part of the labels can count against a judge. It vouches for one only if there
-is no other, and it accepts no drift.
+An evaluation of all the labels is preferred to a newer one of a part, such as one tag, unless the
+judge did poorly on that part. Evaluating a part does not clear a drift that `watch` found.
 """
 
 import logging
@@ -57,7 +57,7 @@ class Latest:
 def latest_evaluation(runs: Sequence[Run]) -> Latest | None:
     """Choose among one judge's evaluations, which come newest first. None if none can be read.
 
-    While a drift is not accepted, it is the reference of the watch that found it.
+    Until a drift is accepted, the result is the evaluation that the watch compared with.
     """
     stored = list(_worth_reading(runs))
     standing = [each for each in stored if not each.outdated_by]
@@ -108,7 +108,7 @@ def _worth_reading(runs: Sequence[Run]) -> Iterator[Latest]:
         has_changed = reported_in(runs[0]).has_new_model(reported_in(run))
         found = Latest(run, evaluation, watch_that_outdates(evaluation), has_changed)
         yield found
-        # Recorded verdicts may be older than the runs before theirs.
+        # Earlier runs are outdated too, unless this one only read old verdicts from traces.
         if found.outdated_by and not evaluation.usage.recorded:
             return
         if found.is_current and is_of_all_stored_labels(evaluation):

@@ -3,9 +3,9 @@
 from mlflow_judgekit.labels.resolve import NARROWING_FILTERS
 from mlflow_judgekit.study.evaluation import Evaluation
 
-# A table that keeps more than this share of its rows was tidied, and not cut down to a part.
+# A table that keeps at most this share of its rows counts as a part. With more, it was only tidied.
 _LARGEST_PART = 0.8
-# This many labels can take the place of any larger number.
+# An evaluation needs this many labels to accept a drift, unless the reference itself is small.
 _ENOUGH_LABELS = 20
 
 
@@ -21,7 +21,7 @@ def is_of_all_stored_labels(evaluation: Evaluation) -> bool:
 
 
 def is_cut_from(newer: Evaluation, earlier: Evaluation) -> bool:
-    """This finds the parts that no filter of ours made, such as some rows of a table."""
+    """Say whether its cases are a subset of the earlier ones, as with some rows of a table."""
     if _is_whole_source(newer, earlier):
         return False
     own, others = (
@@ -45,7 +45,7 @@ def can_replace(newer: Evaluation, reference: Evaluation) -> bool:
 
 
 def _is_whole_source(newer: Evaluation, earlier: Evaluation) -> bool:
-    """A store or a file that has lost labels since is still all that there is."""
+    """Say whether it read all of the store, or all of the same file, even if that has shrunk."""
     file = newer.steps.labels_file
     is_same_file = file is not None and file == earlier.steps.labels_file
     return is_of_all_stored_labels(newer) or (is_same_file and _is_unfiltered(newer))

@@ -162,8 +162,7 @@ def kappa_check(figures: stats.Agreement, minimum: float, steps: NextSteps) -> C
         return Check("kappa", "not_trusted", reason, steps.improve())
     reason = Message(
         "{measure} is {kappa:.2f} (95% interval {low:.2f} to {high:.2f}, {n:,} traces), so it may "
-        "be "
-        "above or below the minimum of {minimum:g}.",
+        "be above or below the minimum of {minimum:g}.",
         **values,
     )
     remedy = _more_labels(figures, kappa - minimum, steps)

@@ -49,7 +49,7 @@ def use(headline: Headline, result: JudgeComparison, side: int) -> Headline:
     old, new = result.baseline_judge, result.candidate_judge
     step = joined(Message("Use {new}.", new=chosen), read)
     if not register and new.prompt == old.prompt and new.model != old.model:
-        step = joined(step, Message("To do so, make that your judge's model, and register it."))
+        step = joined(step, Message("To switch, give your judge that model and register it."))
     return replace(headline, next_step=step, command=register or "")
 
 

@@ -16,7 +16,7 @@ def change_notes(result: Evaluation) -> list[Block]:
     if (changes := result.label_changes) and (changes.added or changes.changed or changes.removed):
         sentences.append(
             Message(
-                "Labels, against the last evaluation: {added:,} added, {changed:,} changed, and "
+                "Labels since the last evaluation: {added:,} added, {changed:,} changed, and "
                 "{removed:,} removed or not selected.",
                 added=changes.added,
                 changed=changes.changed,

@@ -156,9 +156,8 @@ def _caveats(result: Evaluation) -> list[Block]:
     notes += recorded_notes(result.table)
     if result.held_out:
         flattered = Message(
-            "The cases and figures below differ from that answer: unless marked, they cover all "
-            "{n:,} "
-            "traces. The judge learned from {seen:,} of them, which flatters it.",
+            "Unlike the conclusion above, the cases and figures below cover all {n:,} traces, "
+            "unless marked. The judge learned from {seen:,} of them, which flatters it.",
             n=result.n,
             seen=result.seen,
         )

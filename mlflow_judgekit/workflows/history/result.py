@@ -83,7 +83,7 @@ class History(Result):
     watches: Rows[PastWatch]
     # The step that evaluates the judge as it was last evaluated, if one can be spelled.
     evaluate: Step | None = field(default=None, metadata=UNLISTED)
-    # It speaks for the judge in service, or else for the newest. None if it cannot be read.
+    # The evaluation that the report opens with. None if it cannot be read.
     latest: Latest | None = field(default=None, metadata=UNLISTED)
     # False if a judge of this name is registered, and `latest` is of another.
     is_in_service: bool = field(default=True, metadata=UNLISTED)

@@ -23,7 +23,7 @@ from mlflow_judgekit.study.sample import Sample
 from mlflow_judgekit.study.visible import Sight
 
 _OLDER = (
-    Message("labelled traces from before the end of the traffic that was evaluated"),
+    Message("labelled traces that are older than the newest trace in the reference evaluation"),
     Message("To count them as recent, select the traces by date."),
 )
 _UNUSABLE = (
